@@ -12,14 +12,19 @@ import polars as pl
 Bound = Mapping[str, pl.Expr]
 
 
+def pack(values: Bound) -> pl.Expr:
+    """A struct with these fields."""
+    return pl.struct(value.alias(name) for name, value in values.items())
+
+
 def aggregate(values: Bound, body: Callable[[Bound], pl.Expr]) -> pl.Expr:
     """The one value that `body` makes of `values`. Scalars among them repeat on every row."""
-    return pl.struct(**values).implode().list.agg(body(_fields(values)))
+    return pack(values).implode().list.agg(body(_fields(values)))
 
 
 def map_rows(values: Bound, body: Callable[[Bound], pl.Expr]) -> pl.Expr:
     """Like `aggregate`, for a `body` that gives a value for each row."""
-    rows = pl.struct(**values).implode().list.eval(body(_fields(values)))
+    rows = pack(values).implode().list.eval(body(_fields(values)))
     return rows.explode(empty_as_null=False)
 
 

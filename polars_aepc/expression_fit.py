@@ -5,7 +5,7 @@ from collections.abc import Callable
 import polars as pl
 
 from polars_aepc import formulas, target
-from polars_aepc.binding import Bound, aggregate
+from polars_aepc.binding import Bound, aggregate, pack
 from polars_aepc.columns import as_float64, by_name
 from polars_aepc.formulas import Parameters
 from polars_aepc.settings import Settings
@@ -20,7 +20,7 @@ def fit(columns: pl.Expr, y: str | pl.Expr | None, settings: Settings) -> pl.Exp
     def unfitted(x: pl.Expr) -> pl.Expr:
         # Derived from the column so that it is an aggregation, with one value for each group.
         nothing = pl.when(x.len() < 0).then(0.0)
-        return pl.struct(**dict.fromkeys(Parameters._fields, nothing))
+        return pack(dict.fromkeys(Parameters._fields, nothing))
 
     return _for_each(columns, y, settings, lambda x, dtype, fitted: fitted, unfitted)
 
@@ -115,4 +115,4 @@ def _parameters(s: Bound, settings: Settings) -> pl.Expr:
         return pl.when(s["rows"] > 0).then(value)
 
     parameters = Parameters(s["lower_cap"], s["upper_cap"], alpha("lower"), alpha("upper"))
-    return pl.struct(**parameters._asdict()).first()
+    return pack(parameters._asdict()).first()

@@ -1,0 +1,1 @@
+"""Reading and writing table files, for Python and for the commands."""
