@@ -1,0 +1,69 @@
+"""RaTab: self-supervised learning on tables, in JAX.
+
+The estimators and `TableEncoder` load on first use, so the parts that work on arrays need neither
+Polars nor scikit-learn.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from jax_ratab.batch import Batch, Layout
+from jax_ratab.decoder import MLPDecoder
+from jax_ratab.encoders.mlp import MLP
+from jax_ratab.ensemble import Ensemble
+from jax_ratab.inference import infer
+from jax_ratab.losses import Reconstruction, contrastive_loss, reconstruction_loss
+from jax_ratab.low_rank import truncate
+from jax_ratab.predictor import Predictor
+from jax_ratab.training.finetuning import finetune
+from jax_ratab.training.loop import DivergenceError
+from jax_ratab.training.optimizer import adamw
+from jax_ratab.training.pretraining import pretrain
+from jax_ratab.views.ratab import RaTabView
+
+if TYPE_CHECKING:
+    from jax_ratab.archive import ModelFileError
+    from jax_ratab.estimators.classifier import RaTabClassifier
+    from jax_ratab.estimators.loading import load
+    from jax_ratab.estimators.regressor import RaTabRegressor
+    from jax_ratab.tables.encoder import TableEncoder
+
+__all__ = [
+    "MLP",
+    "Batch",
+    "DivergenceError",
+    "Ensemble",
+    "Layout",
+    "MLPDecoder",
+    "ModelFileError",
+    "Predictor",
+    "RaTabClassifier",
+    "RaTabRegressor",
+    "RaTabView",
+    "Reconstruction",
+    "TableEncoder",
+    "adamw",
+    "contrastive_loss",
+    "finetune",
+    "infer",
+    "load",
+    "pretrain",
+    "reconstruction_loss",
+    "truncate",
+]
+
+_LAZY = {
+    "ModelFileError": "archive",
+    "RaTabClassifier": "estimators.classifier",
+    "RaTabRegressor": "estimators.regressor",
+    "TableEncoder": "tables.encoder",
+    "load": "estimators.loading",
+}
+
+# Hidden from type checkers, which would otherwise accept any name.
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _LAZY:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)

@@ -1,0 +1,59 @@
+"""Several networks of one shape, held along an array axis."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, TypeVar
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+
+from jax_ratab.batch import Batch
+
+M = TypeVar("M", bound=nnx.Module)
+
+
+class Ensemble(nnx.Module, Generic[M]):
+    """A module whose every array has a leading axis of members.
+
+    `pretrain` and `finetune` take one wherever they take an encoder, and train its members side by
+    side, each on its own order of the rows.
+
+    >>> from jax_ratab import MLP
+    >>> batch = Batch.from_arrays([[0.5, -1.0]])
+    >>> encoders = [MLP(batch.layout(), width=8, rngs=nnx.Rngs(seed)) for seed in range(3)]
+    >>> Ensemble.stack(encoders)(batch).shape
+    (3, 1, 8)
+    """
+
+    def __init__(self, members: M) -> None:
+        self.members = members
+
+    @classmethod
+    def stack(cls, modules: Sequence[M]) -> "Ensemble[M]":
+        """An ensemble of copies of these modules."""
+        states = [nnx.state(module) for module in modules]
+        stacked = jax.tree.map(lambda *arrays: jnp.stack(arrays), *states)
+        return cls(nnx.merge(nnx.graphdef(modules[0]), stacked))
+
+    @property
+    def size(self) -> int:
+        """The number of members."""
+        return len(jax.tree.leaves(nnx.state(self.members))[0])
+
+    def member(self, index: int) -> M:
+        """A copy of one member, as a plain module."""
+        if not -self.size <= index < self.size:
+            raise IndexError(f"There is no member {index} among {self.size}.")
+        graph, state = nnx.split(self.members)
+        return nnx.merge(graph, jax.tree.map(lambda array: array[index], state))
+
+    def __call__(self, batch: Batch) -> jax.Array:
+        """Every member's output for the same rows, along a leading axis."""
+        call: Callable[..., Any] = nnx.vmap(lambda member, rows: member(rows), in_axes=(0, None))
+        outputs: jax.Array = call(self.members, batch)
+        return outputs
+
+
+def as_ensemble(module: nnx.Module) -> Ensemble[Any]:
+    """A copy of the module, as an ensemble of one unless it is an ensemble already."""
+    return nnx.clone(module) if isinstance(module, Ensemble) else Ensemble.stack([module])

@@ -1,0 +1,1 @@
+"""The training loop, and the two stages that use it."""

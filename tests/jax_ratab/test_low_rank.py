@@ -1,0 +1,64 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from jax_ratab import low_rank, truncate
+
+
+def numpy_truncate(weight, rank):
+    u, s, vt = np.linalg.svd(weight.astype(np.float64), full_matrices=False)
+    return u[:, :rank] * s[:rank] @ vt[:rank], vt[:rank].T
+
+
+def random_matrix(shape, seed=0):
+    return np.random.default_rng(seed).normal(size=shape).astype(np.float32)
+
+
+@pytest.mark.parametrize("method", ["exact", "tracked"])
+@pytest.mark.parametrize(
+    ("shape", "keep", "rank"),
+    [((20, 10), 0.7, 7), ((10, 20), 0.36, 4), ((6, 6), 1, 6), ((6, 6), 0.01, 1)],
+)
+def test_truncation_matches_numpy(method, shape, keep, rank):
+    weight = random_matrix(shape)
+    expected, _ = numpy_truncate(weight, rank)
+    np.testing.assert_allclose(truncate(weight, keep, method), expected, atol=1e-4)
+
+
+def test_the_gradient_treats_the_subspace_as_constant():
+    weight, direction = random_matrix((20, 10)), random_matrix((20, 10), seed=1)
+    gradient = jax.grad(lambda w: (truncate(w, 0.7) * direction).sum())(weight)
+    _, v = numpy_truncate(weight, 7)
+    np.testing.assert_allclose(gradient, direction @ v @ v.T, atol=1e-4)
+
+
+def test_tracking_follows_a_drifting_weight():
+    weight, drift = random_matrix((32, 32)), random_matrix((32, 32), seed=1) / 100
+    first = subspace = low_rank.top_subspace(weight, 0.7)
+    for _ in range(50):
+        weight = weight + drift
+        subspace = low_rank.track(weight, subspace)
+    optimum = np.linalg.norm(weight - numpy_truncate(weight, 22)[0])
+    assert (
+        np.linalg.norm(weight - truncate(weight, 0.7, "tracked", subspace=subspace))
+        < 1.01 * optimum
+    )
+    assert np.linalg.norm(weight - low_rank.project(weight, first)) > 1.5 * optimum
+
+
+@pytest.mark.parametrize("method", ["exact", "tracked"])
+@pytest.mark.parametrize("scale", [0.0, 1.0])
+def test_equal_singular_values_give_finite_gradients(method, scale):
+    def loss(weight):
+        return (truncate(weight, 0.5, method, subspace=jnp.eye(6)[:, :3]) ** 2).sum()
+
+    value, gradient = jax.value_and_grad(loss)(scale * jnp.eye(6))
+    assert value == pytest.approx(3 * scale)
+    assert np.isfinite(gradient).all()
+
+
+@pytest.mark.parametrize(("keep", "method"), [(0, "exact"), (1.5, "exact"), (0.5, "guessed")])
+def test_bad_arguments(keep, method):
+    with pytest.raises(ValueError, match="must"):
+        truncate(jnp.eye(2), keep, method)

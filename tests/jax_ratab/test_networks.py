@@ -1,0 +1,105 @@
+"""The encoder, the decoder, RaTab's view and ensembles, against NumPy."""
+
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import pytest
+from flax import nnx
+
+from jax_ratab import MLP, Batch, Ensemble, Layout, MLPDecoder, RaTabView, infer
+
+LAYOUT = Layout(2, (3, 2))
+BATCH = Batch.from_arrays([[0.5, -1], [np.nan, 2], [1, 1]], [[0, 1], [2, -1], [3, 0]])
+
+
+def mlp(seed=0, **options):
+    encoder = MLP(LAYOUT, width=10, n_frequencies=2, rngs=nnx.Rngs(seed), **options)
+    encoder.eval()
+    return encoder
+
+
+def linear(layer, x):
+    return x @ np.asarray(layer.kernel[...]) + np.asarray(layer.bias[...])
+
+
+def numpy_hidden(encoder):
+    embedding = encoder.embedding
+    table, unknown = np.asarray(embedding.categories[...]), np.zeros(8)
+    vectors = [[table[0], table[4]], [table[2], unknown], [unknown, table[3]]]
+    angles = (BATCH.numeric[:, :, None] * np.asarray(embedding.frequencies[...])).reshape(3, -1)
+    flags = BATCH.missing * np.asarray(embedding.missing_scale[...])
+    waves = np.hstack([np.sin(angles), np.cos(angles)]) / 4
+    x = np.hstack([BATCH.numeric, waves, flags, np.reshape(vectors, (3, -1))])
+    return linear(encoder.second_layer, linear(encoder.first_layer, x).clip(0)).clip(0)
+
+
+def test_the_mlp_matches_numpy():
+    encoder = mlp()
+    encoder.embedding.missing_scale[...] += 0.5
+    expected = linear(encoder.last_layer, numpy_hidden(encoder))
+    np.testing.assert_allclose(encoder(BATCH), expected, atol=1e-5)
+
+
+def test_the_decoder_matches_numpy():
+    decoder = MLPDecoder(10, LAYOUT, rngs=nnx.Rngs(0))
+    z = np.random.default_rng(0).normal(size=(3, 10))
+    numeric, logits = decoder(z)
+    assert [part.shape[1] for part in (numeric, *logits)] == [2, 3, 2]
+    expected = linear(decoder.output, linear(decoder.hidden, z).clip(0))
+    np.testing.assert_allclose(np.hstack([numeric, *logits]), expected, atol=1e-5)
+
+
+def test_the_view_truncates_a_copy_of_the_weight():
+    encoder, view = mlp(), RaTabView(dropout=0)
+    weight = np.array(encoder.last_layer.kernel[...])
+    z = view(encoder, BATCH, view.init(encoder), jax.random.key(0))
+    u, s, vt = np.linalg.svd(weight)
+    np.testing.assert_allclose(z, numpy_hidden(encoder) @ (u[:, :7] * s[:7]) @ vt[:7], atol=1e-5)
+    np.testing.assert_array_equal(encoder.last_layer.kernel[...], weight)
+
+
+def test_the_view_trains_the_weight():
+    encoder, view = mlp(), RaTabView(dropout=0)
+    v = view.init(encoder)
+    gradient = nnx.grad(lambda encoder: view(encoder, BATCH, v, jax.random.key(0)).sum())(encoder)
+    expected = numpy_hidden(encoder).T @ np.ones((3, 10)) @ v @ v.T
+    np.testing.assert_allclose(gradient["last_layer"]["kernel"][...], expected, atol=1e-5)
+
+
+def test_the_view_has_its_own_dropout_from_its_key():
+    encoder, view = mlp(dropout=0), RaTabView(keep=1)
+    a, again, b = (view(encoder, BATCH, view.init(encoder), jax.random.key(i)) for i in (0, 0, 1))
+    np.testing.assert_array_equal(a, again)
+    assert not np.allclose(a, b, atol=1e-3)
+    assert (encoder.dropout.rate, encoder.dropout.deterministic) == (0, True)
+
+
+def test_tracking_moves_only_every_tenth_step():
+    view, start = RaTabView(), RaTabView().init(mlp(seed=1))
+    np.testing.assert_array_equal(view.update(mlp(), start, 9), start)
+    assert not np.allclose(view.update(mlp(), start, 10), start, atol=1e-3)
+
+
+def test_an_ensemble_is_its_members_side_by_side():
+    members = [mlp(seed) for seed in range(3)]
+    ensemble = Ensemble.stack(members)
+    np.testing.assert_allclose(ensemble(BATCH), [member(BATCH) for member in members], atol=1e-5)
+    np.testing.assert_array_equal(ensemble.member(2)(BATCH), members[2](BATCH))
+    with pytest.raises(IndexError):
+        ensemble.member(3)
+
+
+@pytest.mark.parametrize("n_rows", [0, 1, 17, 1025])
+def test_inference_takes_any_number_of_rows_and_turns_dropout_off(n_rows):
+    encoder, positions = mlp(), np.arange(n_rows) % 3
+    expected = np.asarray(encoder(BATCH))[positions]
+    encoder.train()
+    np.testing.assert_allclose(infer(encoder, BATCH.take(positions)), expected, atol=1e-5)
+    assert not encoder.dropout.deterministic
+
+
+def test_the_array_parts_load_neither_polars_nor_sklearn():
+    code = "import sys, jax_ratab; assert not {'polars', 'sklearn'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)

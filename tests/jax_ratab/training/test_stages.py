@@ -1,0 +1,112 @@
+"""`pretrain` and `finetune`."""
+
+import jax
+import numpy as np
+import optax
+import pytest
+from flax import nnx
+
+from jax_ratab import MLP, Batch, Ensemble, RaTabView, adamw, finetune, infer, pretrain
+
+RNG = np.random.default_rng(0)
+X, CODES = RNG.normal(size=(200, 3)), RNG.integers(3, size=(200, 1))
+BATCH = Batch.from_arrays(X, CODES)
+Y = X[:, 0] + (CODES[:, 0] == 1)
+
+
+def mlp(seed=0):
+    return MLP(BATCH.layout(), width=16, rngs=nnx.Rngs(seed))
+
+
+def parameters(module):
+    return np.concatenate([np.ravel(p) for p in jax.tree.leaves(nnx.state(module, nnx.Param))])
+
+
+@pytest.mark.parametrize("svd", ["tracked", "exact"])
+def test_pretraining_lowers_both_losses_and_never_overwrites_the_weight(svd):
+    encoder, view = mlp(), RaTabView(svd=svd, keep=0.5)
+    before = parameters(encoder)
+    trained, history = pretrain(
+        encoder, BATCH, view=view, optimizer=adamw(1e-2, 100), steps=100, reconstruction_weight=0.3
+    )
+    first, last = history[0], history[-1]
+    assert last["reconstruction"] < first["reconstruction"] / 3
+    assert last["contrast"] < first["contrast"]
+    assert last["loss"] == pytest.approx(0.3 * last["reconstruction"] + 0.7 * last["contrast"])
+    assert np.linalg.matrix_rank(trained.last_layer.kernel[...]) == 16
+    np.testing.assert_array_equal(parameters(encoder), before)
+
+    # With a learning rate of 0, any change would be the truncation's.
+    still, _ = pretrain(encoder, BATCH, view=view, optimizer=adamw(0, 30), steps=30)
+    np.testing.assert_array_equal(parameters(still), before)
+
+
+def test_the_seed_fixes_the_result():
+    a, again, b = (parameters(pretrain(mlp(), BATCH, steps=5, seed=s).model) for s in (0, 0, 1))
+    np.testing.assert_array_equal(a, again)
+    assert not np.array_equal(a, b)
+
+
+def test_new_rates_weights_and_lengths_compile_nothing(compilations):
+    pretrain(mlp(), BATCH, steps=3)
+    compilations.clear()
+    fewer = BATCH.take(slice(150))
+    pretrain(
+        mlp(1), fewer, optimizer=adamw(1e-4, 25), steps=25, temperature=1, reconstruction_weight=0
+    )
+    assert not compilations
+
+
+def test_regression_keeps_the_weights_that_validated_best():
+    held_out = BATCH.take(slice(150, None))
+    predictor, history = finetune(
+        mlp(),
+        BATCH.take(slice(150)),
+        Y[:150],
+        validation=(held_out, Y[150:]),
+        optimizer=adamw(3e-2, 200),
+        steps=200,
+    )
+    error = np.mean((infer(predictor, held_out)[:, 0] - Y[150:]) ** 2)
+    assert error == pytest.approx(min(record["validation"] for record in history), rel=1e-4)
+    assert error < 0.1 * Y.var()
+
+
+def test_an_ensemble_classifies_by_its_mean_probability():
+    encoders, labels = Ensemble.stack([mlp(0), mlp(1)]), Y > 0
+    predictor, _ = finetune(
+        encoders, BATCH, labels, n_classes=2, optimizer=adamw(1e-2, 100), steps=100
+    )
+    members = jax.nn.softmax(predictor.networks(BATCH))
+    assert not np.allclose(*members, atol=1e-3)
+    np.testing.assert_allclose(np.exp(predictor(BATCH)), members.mean(axis=0), atol=1e-5)
+    assert np.mean(predictor(BATCH).argmax(axis=1) == labels) > 0.95
+
+
+class OwnEncoder(nnx.Module):
+    def __init__(self, rngs):
+        self.norm = nnx.BatchNorm(3, momentum=0.5, rngs=rngs)
+        self.layers = nnx.List([nnx.Linear(3, 8, rngs=rngs), nnx.Linear(8, 4, rngs=rngs)])
+
+    def __call__(self, batch):
+        return self.layers[1](nnx.tanh(self.layers[0](self.norm(batch.numeric))))
+
+
+def test_any_encoder_with_any_optimizer():
+    encoder, batch = OwnEncoder(nnx.Rngs(0)), Batch.from_arrays(X[:128] + 5, CODES[:128])
+    trained, history = pretrain(
+        encoder, batch, layer=encoder.layers[1], optimizer=optax.adam(0.05), steps=60
+    )
+    assert history[-1]["loss"] < history[0]["loss"]
+    np.testing.assert_allclose(trained.norm.mean[...], batch.numeric.mean(axis=0), atol=1e-3)
+    with pytest.raises(ValueError, match="Name the layer"):
+        pretrain(encoder, batch)
+    with pytest.raises(ValueError, match="not part of the encoder"):
+        pretrain(encoder, batch, layer=trained.layers[1])
+
+
+def test_bad_targets():
+    with pytest.raises(ValueError, match="200 rows and 3 targets"):
+        finetune(mlp(), BATCH, Y[:3])
+    with pytest.raises(ValueError, match="codes from 0 to 1"):
+        finetune(mlp(), BATCH, CODES[:, 0], n_classes=2)
