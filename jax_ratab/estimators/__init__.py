@@ -1,0 +1,1 @@
+"""Estimators in the style of scikit-learn, built from the package's public parts."""

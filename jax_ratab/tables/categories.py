@@ -1,0 +1,76 @@
+"""Categorical columns: a vocabulary, with rare values pooled."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from polars_aepc.files import cells
+
+_LEAST_ROWS = 2
+_MOST_VALUES = 1000
+
+
+@dataclass(frozen=True)
+class Category:
+    """A column of categories.
+
+    Attributes:
+        values: The vocabulary as text, most frequent first; a value's position is its code.
+        pooled: Whether training had rarer values too. They share the next code with values never
+            seen, and without them that code is out of range, which encoders treat as unknown.
+        stored_as: What the column held in training: `"text"`, `"number"` or `"boolean"`.
+    """
+
+    name: str
+    values: list[str]
+    pooled: bool
+    stored_as: str
+
+    @classmethod
+    def fit(cls, column: pl.Series) -> Self:
+        """Learn the vocabulary."""
+        counts = _as_text(column).drop_nulls().alias("value").value_counts()
+        common = counts.filter(pl.col("count") >= _LEAST_ROWS)
+        common = common.sort("count", "value", descending=[True, False]).head(_MOST_VALUES)
+        values = common.get_column("value").to_list()
+        return cls(column.name, values, len(values) < counts.height, _stored_as(column.dtype))
+
+    @property
+    def cardinality(self) -> int:
+        """The number of codes seen in training."""
+        return len(self.values) + self.pooled
+
+    def encode(self, column: pl.Series) -> np.ndarray:
+        """Each row's code, and −1 where it is missing."""
+        text, vocabulary = pl.lit(_as_text(column)), pl.lit(pl.Series(self.values, dtype=pl.String))
+        # A reader that guesses types turns "007" into 7 and "TRUE" into true, and 12 beside a gap
+        # into 12.0. Where either side is not text, compare meanings as well as spellings.
+        stored_as = {self.stored_as, _stored_as(column.dtype)}
+        readers = [lambda text: text, *(_READERS[kind] for kind in sorted(stored_as - {"text"}))]
+        codes = pl.coalesce(_position(read(text), read(vocabulary)) for read in readers)
+        present = text if self.stored_as == "text" else cells.present(text)
+        codes = pl.when(present.is_null()).then(-1).otherwise(codes.fill_null(len(self.values)))
+        return pl.select(codes.cast(pl.Int32)).to_series().to_numpy()
+
+
+_READERS = {"number": cells.number, "boolean": cells.boolean}
+
+
+def _stored_as(dtype: pl.DataType) -> str:
+    return "number" if dtype.is_numeric() else "boolean" if dtype == pl.Boolean else "text"
+
+
+def _as_text(column: pl.Series) -> pl.Series:
+    """Without spaces around it, and null if nothing is left: a file cannot tell "" from null."""
+    column = column.fill_nan(None) if column.dtype.is_float() else column
+    return column.cast(pl.String).str.strip_chars().replace("", None)
+
+
+def _position(values: pl.Expr, vocabulary: pl.Expr) -> pl.Expr:
+    """Where each value first occurs in the vocabulary, or null."""
+    known = pl.select(value=vocabulary).with_row_index().drop_nulls().unique("value", keep="first")
+    return values.replace_strict(
+        known["value"], known["index"], default=None, return_dtype=pl.Int32
+    )

@@ -1,0 +1,206 @@
+"""Turning a frame into a `Batch`."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any, Literal, Self
+
+import numpy as np
+import polars as pl
+from sklearn.exceptions import NotFittedError
+
+import polars_aepc as aepc
+from jax_ratab import archive
+from jax_ratab.batch import Batch, Layout
+from jax_ratab.tables.categories import Category
+from jax_ratab.tables.dates import Date
+from jax_ratab.tables.inputs import TableLike, TargetLike, as_frame, split_target
+from jax_ratab.tables.numbers import Number, holds_numbers
+from jax_ratab.tables.scaling import Scaling
+from jax_ratab.tables.screening import check_dtype, is_measurement, reason_to_leave_out
+from polars_aepc.columns import is_text, require
+
+Preprocessing = Literal["aepc", "quantile_clip"] | aepc.Settings | None
+Columns = str | Sequence[str | int] | None
+Feature = Number | Date | Category
+
+_SETTINGS = {"aepc": aepc.Settings(), "quantile_clip": aepc.Settings.quantile_clip(), None: None}
+_KINDS: dict[str, type[Feature]] = {"number": Number, "date": Date, "category": Category}
+
+
+class TableEncoder:
+    """Learns from training rows how to turn a frame into a `Batch`.
+
+    Numbers go through AEPC, except flags and small codes, and are standardised; null, NaN and
+    infinity are missing. Text is categorical, with values seen once pooled. Dates give a place on
+    the timeline and in the year, month, week and day. Keys and constant columns are left out.
+
+    Args:
+        preprocessing: `"aepc"`, an `aepc.Settings`, `"quantile_clip"`, or None to only standardise.
+        categorical: Columns to treat as categories, whatever their dtype or name.
+        exclude: Columns to leave out.
+
+    Attributes:
+        columns_: The training table's columns, without the target.
+        features_: What was learned about each column that is used.
+        skipped_: Each column that is left out, and why.
+
+    >>> frame = pl.DataFrame({"id": [7, 8, 9], "age": [20, None, 40], "city": ["A", "A", "B"]})
+    >>> encoder = TableEncoder().fit(frame)
+    >>> encoder.skipped_
+    {'id': 'named like a key'}
+    >>> encoder.transform(frame).numeric[:, 0].tolist()
+    [-1.0, 0.0, 1.0]
+    """
+
+    columns_: list[str]
+    features_: list[Feature]
+    skipped_: dict[str, str]
+
+    def __init__(
+        self,
+        *,
+        preprocessing: Preprocessing = "aepc",
+        categorical: Columns = None,
+        exclude: Columns = None,
+    ) -> None:
+        self.preprocessing = preprocessing
+        self.categorical = categorical
+        self.exclude = exclude
+
+    def fit(self, X: TableLike, y: TargetLike = None) -> Self:
+        """Learn from these rows only. AEPC uses `y`, an array or a column's name, if given."""
+        frame, target = (as_frame(X), None) if y is None else split_target(as_frame(X), y)
+        if frame.is_empty():
+            raise aepc.InputError(f"There is nothing to learn from: the table is {frame.shape}.")
+        settings = self._settings()
+        categorical, exclude = _names(self.categorical, frame), _names(self.exclude, frame)
+        features: list[Feature] = []
+        skipped = {}
+        for column in frame:
+            name, dtype = column.name, column.dtype
+            if name in exclude:
+                skipped[name] = "excluded"
+                continue
+            check_dtype(column)
+            if reason := reason_to_leave_out(column, wanted=name in categorical):
+                skipped[name] = reason
+            elif name in categorical or is_text(dtype):
+                features.append(Category.fit(column))
+            elif holds_numbers(dtype):
+                features.append(
+                    Number.fit(column, target, settings if is_measurement(column) else None)
+                )
+            else:
+                features.append(Date.fit(column))
+        if not features:
+            reasons = ", ".join(f"{name!r} ({reason})" for name, reason in skipped.items())
+            raise aepc.ColumnError(f"No column is left to learn from: {reasons}.")
+        self.columns_, self.features_, self.skipped_ = frame.columns, features, skipped
+        return self
+
+    def transform(self, X: TableLike) -> Batch:
+        """Encode rows. Columns match by name, and are read as the types they had in training."""
+        self._require_fitted()
+        frame = as_frame(X, self.columns_)
+        require([feature.name for feature in self.features_], frame.columns, "the table")
+        numeric, codes = [], []
+        for feature in self.features_:
+            column = frame.get_column(feature.name)
+            check_dtype(column)
+            if isinstance(feature, Category):
+                codes.append(feature.encode(column))
+            else:
+                numeric += [part.astype(np.float32) for part in feature.encode(column)]
+        return Batch.from_arrays(*(np.stack(p, axis=1) if p else None for p in (numeric, codes)))
+
+    def fit_transform(self, X: TableLike, y: TargetLike = None) -> Batch:
+        """`fit`, then `transform` on the same rows."""
+        frame = as_frame(X)
+        return self.fit(frame, y).transform(frame)
+
+    @property
+    def layout(self) -> Layout:
+        """The columns of the batches that it makes."""
+        self._require_fitted()
+        return Layout(
+            sum(f.width for f in self.features_ if not isinstance(f, Category)),
+            tuple(f.cardinality for f in self.features_ if isinstance(f, Category)),
+        )
+
+    @property
+    def text_columns(self) -> list[str]:
+        """The features that were text in training, which a reader should not parse."""
+        return [f.name for f in self.features_ if isinstance(f, Category) and f.stored_as == "text"]
+
+    def save(self, path: archive.FilePath) -> None:
+        """Write it to one file, atomically."""
+        archive.write(path, "TableEncoder", {"table": self.to_document()}, {})
+
+    @classmethod
+    def load(cls, path: archive.FilePath) -> Self:
+        """Read what `save` wrote."""
+        return archive.read(path, {"TableEncoder": lambda d, _: cls.from_document(d["table"])})
+
+    def to_document(self) -> archive.Document:
+        """Its options and all that it learned, as JSON can hold them."""
+        self._require_fitted()
+        kinds = {feature_type: kind for kind, feature_type in _KINDS.items()}
+        preprocessing: Any = self.preprocessing
+        return {
+            "preprocessing": preprocessing if preprocessing in _SETTINGS else asdict(preprocessing),
+            "categorical": _listed(self.categorical),
+            "exclude": _listed(self.exclude),
+            "columns": self.columns_,
+            "skipped": self.skipped_,
+            "features": [{"kind": kinds[type(f)], **asdict(f)} for f in self.features_],
+        }
+
+    @classmethod
+    def from_document(cls, document: archive.Document) -> Self:
+        """The inverse of `to_document`."""
+        preprocessing = document["preprocessing"]
+        if isinstance(preprocessing, dict):
+            preprocessing = aepc.Settings(**preprocessing)
+        encoder = cls(
+            preprocessing=preprocessing,
+            categorical=document["categorical"],
+            exclude=document["exclude"],
+        )
+        encoder.columns_, encoder.skipped_ = document["columns"], document["skipped"]
+        encoder.features_ = [_feature(**fields) for fields in document["features"]]
+        return encoder
+
+    def _settings(self) -> aepc.Settings | None:
+        if isinstance(self.preprocessing, aepc.Settings):
+            return self.preprocessing
+        if self.preprocessing not in _SETTINGS:
+            raise aepc.ParameterError(
+                f"preprocessing must be an aepc.Settings or one of {list(_SETTINGS)}; "
+                f"got {self.preprocessing!r}."
+            )
+        return _SETTINGS[self.preprocessing]
+
+    def _require_fitted(self) -> None:
+        if not hasattr(self, "features_"):
+            raise NotFittedError("This TableEncoder is not fitted yet. Call fit first.")
+
+
+def _listed(columns: Columns) -> list[str | int] | None:
+    if columns is None:
+        return None
+    columns = [columns] if isinstance(columns, str) else columns
+    return [column if isinstance(column, str) else int(column) for column in columns]
+
+
+def _names(columns: Columns, frame: pl.DataFrame) -> set[str]:
+    """The names of columns given by name or by position."""
+    by_position: dict[str | int, str] = dict(enumerate(frame.columns))
+    names = [by_position.get(column, str(column)) for column in _listed(columns) or []]
+    require(names, frame.columns, "the features")
+    return set(names)
+
+
+def _feature(kind: str, **fields: Any) -> Feature:
+    if "scaling" in fields:
+        fields["scaling"] = Scaling(**fields["scaling"])
+    return _KINDS[kind](**fields)

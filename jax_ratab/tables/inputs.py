@@ -1,0 +1,76 @@
+"""Taking tables and targets from Polars, pandas, Arrow and NumPy."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from polars_aepc import InputError
+from polars_aepc.columns import require
+
+TableLike: TypeAlias = Any
+"""A Polars DataFrame or LazyFrame, a pandas DataFrame, an Arrow table or a NumPy matrix."""
+
+TargetLike: TypeAlias = Any
+"""An array, a Series, or the name of a column of the table."""
+
+
+def as_frame(table: TableLike, names: Sequence[str] | None = None) -> pl.DataFrame:
+    """The table in memory. A matrix's columns are `names`, or else x0, x1 and so on."""
+    if isinstance(table, pl.DataFrame):
+        return table
+    if isinstance(table, pl.LazyFrame):
+        return table.collect()
+    if isinstance(table, pa.Table | pa.RecordBatch):
+        return pl.DataFrame(table)
+    if hasattr(table, "iloc") and table.ndim == 2:
+        return pl.DataFrame([_as_series(str(name), column) for name, column in table.items()])
+    matrix = np.asarray(table, dtype=None if hasattr(table, "dtype") else object)
+    if matrix.ndim != 2:
+        raise InputError(
+            f"Expected a frame or a matrix; got {type(table).__name__} of shape {matrix.shape}."
+        )
+    names = names or [f"x{index}" for index in range(matrix.shape[1])]
+    if len(names) != matrix.shape[1]:
+        raise InputError(f"The matrix has {matrix.shape[1]} columns, not {len(names)}.")
+    return pl.DataFrame([_as_series(*column) for column in zip(names, matrix.T, strict=True)])
+
+
+def split_target(frame: pl.DataFrame, y: TargetLike) -> tuple[pl.DataFrame, pl.Series]:
+    """The features, and the target with null for each unlabelled row.
+
+    A column that is the target is never left among the features, however the target was given.
+    """
+    if isinstance(y, str):
+        require([y], frame.columns, "the table")
+        y = frame.get_column(y)
+    elif np.ndim(y) == 2 and np.shape(y)[1] == 1:
+        y = as_frame(y).to_series()
+    elif np.ndim(y) != 1:
+        raise InputError(f"The target must be one column; it has shape {np.shape(y)}.")
+    target = _as_series(str(getattr(y, "name", None) or "y"), y)
+    if target.dtype == pl.Object:
+        raise InputError(f"The target {target.name!r} must hold values of one type.")
+    if len(target) != frame.height:
+        raise InputError(f"The table has {frame.height} rows, and the target has {len(target)}.")
+    if target.name in frame.columns and frame.get_column(target.name).equals(target):
+        frame = frame[[name for name in frame.columns if name != target.name]]
+    return frame, target.fill_nan(None) if target.dtype.is_float() else target
+
+
+def _as_series(name: str, values: Any) -> pl.Series:
+    if isinstance(values, pl.Series):
+        return values.alias(name)
+    if not isinstance(values, pa.Array | pa.ChunkedArray):
+        # NumPy would drop a pandas time zone, and turn a NaN in a list of text into "nan".
+        values = (
+            values if hasattr(values, "iloc") or isinstance(values, list) else np.asarray(values)
+        )
+        try:
+            values = pa.array(values, from_pandas=True)
+        except (pa.ArrowException, OverflowError):
+            # Mixed types are an error only if the column turns out to be used.
+            return pl.Series(name, list(values), dtype=pl.Object)
+    return pl.Series(name, values)

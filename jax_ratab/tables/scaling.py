@@ -1,0 +1,44 @@
+"""Standardising, in Float64, so that the result is safe in float32."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+# Beyond this many deviations a value grows only logarithmically.
+_LINEAR_RANGE = 10.0
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """A mean and a standard deviation."""
+
+    mean: float
+    scale: float
+
+    @classmethod
+    def fit(cls, values: np.ndarray) -> Self:
+        """Measure finite values. Constant ones get a scale of 1."""
+        if values.min() == values.max():
+            return cls(float(values[0]), 1.0)
+        # Dividing by a power of two is exact, and keeps the squares within range.
+        unit = math.ldexp(0.5, math.frexp(np.abs(values).max())[1])
+        return cls(float((values / unit).mean() * unit), float((values / unit).std() * unit))
+
+    def standardise(self, values: np.ndarray) -> np.ndarray:
+        """(values − mean) / scale."""
+        standard: np.ndarray = (values - self.mean) / self.scale
+        return standard
+
+    def restore(self, standard: np.ndarray) -> np.ndarray:
+        """The inverse of `standardise`, in Float64."""
+        return standard.astype(np.float64) * self.scale + self.mean
+
+    def as_input(self, values: np.ndarray) -> np.ndarray:
+        """Standardised values that keep their order, and are never too large for a network."""
+        with np.errstate(over="ignore"):
+            standard = np.nan_to_num(self.standardise(values), nan=np.nan)
+        linear = standard.clip(-_LINEAR_RANGE, _LINEAR_RANGE)
+        tamed: np.ndarray = linear + np.sign(standard) * np.log1p(np.abs(standard - linear))
+        return tamed

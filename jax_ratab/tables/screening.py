@@ -1,0 +1,56 @@
+"""Which columns a model should not learn from, and which AEPC should not touch."""
+
+import numpy as np
+import polars as pl
+
+from jax_ratab.tables.numbers import as_numbers
+from polars_aepc import ColumnError, roles
+from polars_aepc.columns import is_text
+
+_ROWS_TO_JUDGE_TEXT = 10
+
+
+def check_dtype(column: pl.Series) -> None:
+    """Refuse a column that no feature can be made of."""
+    name, dtype = column.name, column.dtype
+    if dtype == pl.Object:
+        raise ColumnError(f"Column {name!r} must hold values of one type. Cast it, or exclude it.")
+    if dtype.is_nested() or isinstance(dtype, pl.Binary | pl.BaseExtension):
+        raise ColumnError(f"Column {name!r} is {dtype}, which is no feature. Exclude it.")
+
+
+def reason_to_leave_out(column: pl.Series, *, wanted: bool) -> str | None:
+    """Why the column is of no use, if so. A `wanted` column is never taken for a key."""
+    dtype = column.dtype
+    values = (as_numbers(column) if dtype.is_float() else column).drop_nulls()
+    if is_text(dtype):
+        values = values.filter(values.cast(pl.String).str.strip_chars() != "")
+    if values.is_empty():
+        return "empty"
+    distinct = values.n_unique()
+    if distinct == 1 and len(values) == len(column):
+        return "constant"
+    if wanted or distinct <= 2:
+        return None
+    if roles.named_like_a_key(column.name) and (is_text(dtype) or _is_whole(values)):
+        return "named like a key"
+    if dtype.is_integer() and roles.numbers_the_rows(len(column), distinct, _span(values)):
+        return "numbers the rows"
+    if is_text(dtype) and len(values) >= _ROWS_TO_JUDGE_TEXT and distinct > 0.9 * len(values):
+        return "text that hardly ever repeats"
+    return None
+
+
+def is_measurement(column: pl.Series) -> bool:
+    """Whether a numeric column is other than a flag or a small code, such as a month."""
+    values = as_numbers(column).drop_nulls()
+    return not (_is_whole(values) and roles.is_small_code(_span(values)))
+
+
+def _is_whole(values: pl.Series) -> bool:
+    """Judged by value: pandas and NumPy hold integers as floats once one is missing."""
+    return values.dtype.is_numeric() and bool((values.cast(pl.Float64) % 1 == 0).all())
+
+
+def _span(values: pl.Series) -> float:
+    return float(np.ptp(values.cast(pl.Float64).to_numpy()))

@@ -1,0 +1,238 @@
+import math
+from datetime import date, datetime, time, timedelta
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.exceptions import NotFittedError
+
+import polars_aepc as aepc
+from jax_ratab import Layout, TableEncoder
+
+B = pl.DataFrame({"x": [*map(float, range(100)), 1000.0], "y": [0] * 100 + [1]})
+N = 400
+
+
+def assert_same(a, b):
+    for left, right in zip(a, b, strict=True):
+        np.testing.assert_array_equal(left, right)
+
+
+def encode(train, new=None, **options):
+    encoder = TableEncoder(**options).fit(pl.DataFrame({"x": train}))
+    return encoder.transform(pl.DataFrame({"x": train if new is None else new}))
+
+
+@pytest.fixture
+def mixed():
+    rng = np.random.default_rng(0)
+    hours = rng.integers(24 * 800, size=N).tolist()
+    return pl.DataFrame(
+        {
+            "*": rng.lognormal(size=N),
+            "count": [None, *rng.integers(100, size=N - 1).tolist()],
+            "flag": rng.random(N) < 0.5,
+            "도시": [None, *rng.choice(["a", "b", "12"], N - 1).tolist()],
+            "when": [datetime(2020, 1, 1) + timedelta(hours=h) for h in hours],
+        }
+    )
+
+
+class TestNumbers:
+    @pytest.mark.parametrize(
+        ("preprocessing", "ends"),
+        [
+            ("aepc", (0.326038, 773.331683)),
+            ("quantile_clip", (1, 99)),
+            (aepc.Settings(sides="upper"), (0, 773.331683)),
+            (None, (0, 1000)),
+        ],
+    )
+    def test_softened_then_standardised(self, preprocessing, ends):
+        x = np.array([ends[0], *range(1, 100), ends[1]])
+        batch = TableEncoder(preprocessing=preprocessing).fit_transform(B, "y")
+        np.testing.assert_allclose(batch.numeric[:, 0], (x - x.mean()) / x.std(), atol=1e-5)
+
+    def test_flags_and_small_codes_are_not_clipped(self):
+        x = np.array([0] * 95 + [1, 2, 3, 4, 12])
+        np.testing.assert_allclose(encode(x).numeric[:, 0], (x - x.mean()) / x.std(), atol=1e-5)
+
+    def test_missing_values_are_flagged_and_wild_ones_stay_finite_and_ordered(self):
+        batch = encode(B["x"] / 1e6, [None, math.nan, math.inf, -1e308, 1.0, 1e30, 1e300])
+        assert batch.missing[:, 0].tolist() == [True] * 3 + [False] * 4
+        assert batch.numeric[:3, 0].tolist() == [0, 0, 0]
+        assert (np.diff(batch.numeric[3:, 0]) > 0).all()
+        assert np.abs(batch.numeric).max() < 1000
+
+    def test_one_wild_training_value_does_not_flatten_the_rest(self):
+        x = np.append(np.random.default_rng(0).normal(size=2000), 999_999_999)
+        assert encode(x).numeric[:-1].std() > 0.5
+
+    @pytest.mark.parametrize(
+        "convert", [lambda x: x + 1.7e9, lambda x: x * 1e200, lambda x: x * 1e-200]
+    )
+    def test_the_unit_does_not_matter(self, convert):
+        x = np.random.default_rng(0).normal(size=N)
+        np.testing.assert_allclose(encode(convert(x)).numeric, encode(x).numeric, atol=1e-5)
+
+    @pytest.mark.parametrize(
+        "x", [[timedelta(0), timedelta(days=1)], [time(1), time(2)], [False, True]]
+    )
+    def test_other_dtypes_that_are_numbers(self, x):
+        assert encode(x).numeric.tolist() == [[-1], [1]]
+
+    def test_text_is_read_as_the_saved_type(self):
+        assert_same(encode(B["x"], [" 12", "NA", None]), encode(B["x"], [12, None, None]))
+        assert encode([False, True], ["TRUE"]).numeric.item() == 1
+        assert encode(B["x"], [None]).missing.all()
+        with pytest.raises(aepc.ColumnError, match="'x' should hold numbers, but has 'oops'"):
+            encode(B["x"], ["1", "oops"])
+        with pytest.raises(aepc.ColumnError, match="'x' is Date"):
+            encode(B["x"], [date(2020, 1, 1)])
+
+
+class TestCategories:
+    def test_rare_and_new_values_share_a_code(self):
+        train = pl.DataFrame({"x": ["b", "a", "a", "a", "b", "rare", "odd", None]})
+        encoder = TableEncoder().fit(train)
+        batch = encoder.transform(pl.DataFrame({"x": ["a", "b ", "rare", "new", None, ""]}))
+        assert encoder.layout == Layout(0, (3,))
+        assert batch.categorical[:4, 0].tolist() == [0, 1, 2, 2]
+        assert batch.missing[:, 0].tolist() == [False] * 4 + [True] * 2
+
+    @pytest.mark.parametrize(
+        ("trained", "arrives"),
+        [
+            (["A", "12"], 12),
+            (["A", "12"], 12.0),
+            (["A", "007"], 7),
+            (["A", "1.50"], 1.5),
+            (["A", "TRUE"], True),
+            ([5, 12], "12"),
+            ([5, 12], 12.0),
+            ([5.0, 12.0], "12"),
+            ([False, True], "True"),
+        ],
+    )
+    def test_the_saved_type_decides(self, trained, arrives):
+        train = [trained[0]] * 3 + [trained[1]] * 2
+        assert encode(train, [arrives], categorical="x").categorical.item() == 1
+
+    def test_every_value_may_be_rare(self):
+        assert encode(["a", "b", "c"], [1]).categorical.item() == 0
+
+    def test_text_that_differs_stays_different(self):
+        codes = encode(["7"] * 3 + ["007"] * 2, ["007", "7", "7.0"]).categorical
+        assert codes[:, 0].tolist() == [1, 0, 2]
+
+
+class TestDates:
+    def test_a_weekday_looks_the_same_in_every_week(self):
+        days = pl.date_range(date(2020, 1, 1), date(2020, 1, 21), eager=True)
+        numeric = encode(days).numeric
+        assert numeric.shape[1] == 3
+        assert (np.diff(numeric[:, 0]) > 0).all()
+        np.testing.assert_allclose(numeric[:7, 1:], numeric[7:14, 1:], atol=1e-5)
+        assert len(np.unique(numeric[:7, 1:], axis=0)) == 7
+
+    def test_units_zones_and_text_give_the_same_features(self, mixed):
+        local = mixed["when"].dt.replace_time_zone("Asia/Seoul")
+        expected = encode(local)
+        assert expected.numeric.shape[1] == 9
+        for same in (
+            local.dt.convert_time_zone("UTC").dt.cast_time_unit("ns"),
+            local.dt.to_string("iso"),
+            mixed["when"],
+            mixed["when"].dt.to_string("iso"),
+        ):
+            assert_same(encode(local, same), expected)
+        assert encode(local, [None]).missing.all()
+
+
+class TestColumns:
+    def test_keys_and_useless_columns_are_left_out_and_listed(self):
+        rng = np.random.default_rng(0)
+        frame = pl.DataFrame(
+            {
+                "customer_id": rng.integers(50, size=N),
+                "storeID": rng.choice(["a", "b", "c"], N),
+                "row": rng.permutation(N + 80)[:N],
+                "email": [f"{i}@example.org" for i in range(N)],
+                "same": 0.1,
+                "nothing": math.nan,
+                "private": rng.random(N),
+                "citric acid": rng.integers(50, size=N),
+                "has_id": rng.integers(2, size=N),
+                "seconds": rng.integers(10**9, 2 * 10**9, size=N),
+                "ticked": [None, 1] * (N // 2),
+            }
+        )
+        encoder = TableEncoder(exclude=["private"]).fit(frame)
+        assert encoder.skipped_ == {
+            "customer_id": "named like a key",
+            "storeID": "named like a key",
+            "row": "numbers the rows",
+            "email": "text that hardly ever repeats",
+            "same": "constant",
+            "nothing": "empty",
+            "private": "excluded",
+        }
+        assert encoder.transform(frame.drop(encoder.skipped_)).numeric.shape == (N, 4)
+        assert TableEncoder(categorical=[0, "storeID"]).fit(frame).layout.cardinalities == (50, 3)
+
+    def test_every_kind_of_table_gives_the_same_batch(self, mixed):
+        encoder = TableEncoder().fit(mixed)
+        expected = encoder.transform(mixed)
+        for table in (
+            mixed.lazy(),
+            mixed.to_arrow(),
+            mixed.to_pandas(),
+            mixed.to_pandas().astype({"도시": "category", "count": "Int64"}),
+            np.array(mixed.rows(), dtype=object),
+        ):
+            assert_same(encoder.transform(table), expected)
+            assert_same(TableEncoder().fit_transform(table), expected)
+        assert_same(encoder.transform(mixed[mixed.columns[::-1]].with_columns(extra=1)), expected)
+        assert_same(encoder.transform(mixed[5:6]), expected.take(slice(5, 6)))
+        assert_same(encoder.transform(mixed.clear()), expected.take(slice(0)))
+
+    @pytest.mark.parametrize("y", ["y", B["y"], B["y"].to_pandas(), B.select("y")])
+    def test_the_target_is_never_a_feature(self, y):
+        assert TableEncoder().fit(B, y).columns_ == ["x"]
+
+    def test_an_unused_column_may_hold_anything(self):
+        table = B.to_pandas().assign(notes=[1, "b"] * 50 + [None])
+        batch = TableEncoder(exclude="notes").fit(table, "y").transform(table)
+        assert_same(batch, TableEncoder().fit_transform(B, "y"))
+
+    def test_save_and_load(self, mixed, tmp_path):
+        encoder = TableEncoder(preprocessing=aepc.Settings(sides="lower")).fit(mixed)
+        encoder.save(tmp_path / "table")
+        loaded = TableEncoder.load(tmp_path / "table")
+        assert vars(loaded) == vars(encoder)
+        assert_same(loaded.transform(mixed), encoder.transform(mixed))
+
+    @pytest.mark.parametrize(
+        ("options", "table", "message"),
+        [
+            ({}, B.clear(), "nothing to learn from"),
+            ({}, np.zeros(3), "frame or a matrix"),
+            ({}, np.zeros((3, 1)), r"No column is left.*'x0' \(constant\)"),
+            ({}, pl.DataFrame({"a": [[1], [2]]}), "'a' is List"),
+            ({}, pd.DataFrame({"a": [1, "b"]}), "'a' must hold values of one type"),
+            ({"exclude": ["z"]}, B, "'z' is not in"),
+            ({"preprocessing": "clip"}, B, "preprocessing must be"),
+        ],
+    )
+    def test_bad_input_to_fit(self, options, table, message):
+        with pytest.raises(aepc.InputError, match=message):
+            TableEncoder(**options).fit(table)
+
+    def test_bad_input_to_transform(self):
+        with pytest.raises(NotFittedError):
+            TableEncoder().transform(B)
+        with pytest.raises(aepc.ColumnError, match="'x' is not in the table"):
+            TableEncoder().fit(B).transform(B.drop("x"))
+        with pytest.raises(aepc.InputError, match="3 columns, not 2"):
+            TableEncoder().fit(B).transform(np.zeros((1, 3)))
