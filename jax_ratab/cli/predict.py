@@ -1,0 +1,54 @@
+"""`ratab predict`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import polars as pl
+import typer
+
+import jax_ratab
+import polars_aepc as aepc
+from jax_ratab.progress import progress_bar
+from polars_aepc.columns import require
+from polars_aepc.files.atomic import check_destination
+from polars_aepc.files.read import read_table
+from polars_aepc.files.write import check_format, write_table
+
+_ROWS_AT_ONCE = 50_000
+
+
+def predict(
+    files: Annotated[list[Path], typer.Argument(help="CSV or Parquet files with rows to predict.")],
+    model: Annotated[Path, typer.Option(help="A model that `ratab fit` saved.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="A .csv, .tsv or .parquet file.")],
+) -> None:
+    """Write the input's columns, then `prediction`, and for classes their probabilities.
+
+    Example: ratab predict new.csv --model wine.ratab -o predictions.csv
+    """
+    check_destination(output, [*files, model])
+    check_format(output)
+    estimator = jax_ratab.load(model)
+    used = [feature.name for feature in estimator.table_encoder_.features_]
+    table = read_table(files, text=estimator.table_encoder_.text_columns, used=used)
+    rows = table.values.collect()
+    require(used, rows.columns, str(files[0]))
+
+    def predictions(rows: pl.DataFrame) -> pl.DataFrame:
+        if isinstance(estimator, jax_ratab.RaTabRegressor):
+            return pl.DataFrame({"prediction": estimator.predict(rows)})
+        probabilities = estimator.predict_proba(rows)
+        classes = pl.Series("prediction", estimator.classes_.tolist())
+        names = [f"probability_{label}" for label in classes.cast(pl.String)]
+        likeliest = classes.gather(probabilities.argmax(axis=1))
+        return pl.DataFrame(probabilities, names, orient="row").insert_column(0, likeliest)
+
+    parts = [predictions(rows.clear())]
+    if taken := [name for name in parts[0].columns if name in rows.columns]:
+        raise aepc.ColumnError(f"{files[0]} already has a column {taken[0]!r}. Rename it.")
+    with progress_bar("Predicting", rows.height, show=True) as advance:
+        for part in rows.iter_slices(_ROWS_AT_ONCE):
+            parts.append(predictions(part))
+            advance(sum(map(len, parts)), "")
+    write_table(table, pl.concat(parts), output)
+    typer.echo(f"Wrote {rows.height:,} predictions to {output}")

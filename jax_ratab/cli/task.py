@@ -1,0 +1,37 @@
+"""Telling classification from regression."""
+
+from enum import StrEnum
+
+import polars as pl
+
+from polars_aepc.columns import is_text
+
+_VALUES_SHOWN = 8
+
+
+class Task(StrEnum):
+    """What kind of thing is predicted."""
+
+    CLASSIFICATION = "classification"
+    REGRESSION = "regression"
+
+
+def infer_task(target: pl.Series) -> tuple[Task, str]:
+    """The task that a target suggests, and why.
+
+    >>> infer_task(pl.Series("grade", [3, 4, 5]))[1]
+    "'grade' holds whole numbers, taken as amounts: 3, 4, 5"
+    """
+    values = (
+        (target.drop_nans() if target.dtype.is_float() else target).drop_nulls().unique().sort()
+    )
+    shown = ", ".join(map(repr, values.head(_VALUES_SHOWN))) + ", ..." * (
+        len(values) > _VALUES_SHOWN
+    )
+    if len(values) == 2:
+        return Task.CLASSIFICATION, f"{target.name!r} has two values: {shown}"
+    if is_text(target.dtype) or target.dtype == pl.Boolean:
+        return Task.CLASSIFICATION, f"{target.name!r} is text: {shown}"
+    if target.dtype.is_integer():
+        return Task.REGRESSION, f"{target.name!r} holds whole numbers, taken as amounts: {shown}"
+    return Task.REGRESSION, f"{target.name!r} holds {len(values):,} different numbers"

@@ -1,0 +1,131 @@
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+from typer.testing import CliRunner
+
+import jax_ratab
+from jax_ratab.cli.app import app
+from jax_ratab.cli.task import Task, infer_task
+
+
+def ratab(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """A CSV with semicolons and decimal commas, and a model fitted on it."""
+    folder = tmp_path_factory.mktemp("commands")
+    rng = np.random.default_rng(0)
+    size, plan = rng.normal(size=70).round(2), rng.choice(["007", "7", "[b]"], 70)
+    churn = np.where(size + 2 * (plan == "007") > 0.5, "yes", "no")
+    rows = {"user_id": [f"{i:05}" for i in range(70)], "size": size, "plan": plan, "churn": churn}
+    pl.DataFrame(rows).write_csv(folder / "in.csv", separator=";", decimal_comma=True)
+    result = ratab(
+        "fit", folder / "in.csv", "--target", "churn", "--members", 1, "-o", folder / "m"
+    )
+    (folder / "fit.txt").write_text(result.stdout)
+    assert (result.exit_code, result.stderr) == (0, "")
+    return folder
+
+
+def test_fit_says_what_it_did(folder):
+    printed = (folder / "fit.txt").read_text()
+    assert "Task: classification ('churn' has two values: 'no', 'yes')" in printed
+    assert "Left out 'user_id': named like a key" in printed
+    assert f"Validation accuracy: {jax_ratab.load(folder / 'm').validation_.score:.4g}" in printed
+
+
+def test_predict_adds_columns_and_changes_nothing_else(folder):
+    ratab("predict", folder / "in.csv", "--model", folder / "m", "-o", folder / "out.csv")
+    before, after = ((folder / name).read_text().splitlines() for name in ("in.csv", "out.csv"))
+    assert after[0] == before[0] + ";prediction;probability_no;probability_yes"
+    assert [line.rsplit(";", 3)[0] for line in after] == before
+    out = pl.read_csv(folder / "out.csv", separator=";", decimal_comma=True)
+    assert (out["prediction"] == out["churn"]).mean() > 0.85
+    assert ((out["probability_yes"] > 0.5) == (out["prediction"] == "yes")).all()
+
+
+@pytest.mark.parametrize("plans", [["7"], ["007"], []])
+def test_a_short_file_is_read_with_the_saved_types(folder, tmp_path, plans):
+    (tmp_path / "in.csv").write_text("plan,size\n" + "".join(f"{plan},0\n" for plan in plans))
+    ratab("predict", tmp_path / "in.csv", "--model", folder / "m", "-o", tmp_path / "out.parquet")
+    rows = pl.DataFrame({"plan": plans, "size": [0.0] * len(plans)})
+    expected = jax_ratab.load(folder / "m").predict_proba(rows)[:, 1]
+    np.testing.assert_array_equal(
+        pl.read_parquet(tmp_path / "out.parquet")["probability_yes"], expected
+    )
+
+
+def test_regression_by_option_with_validation_and_unlabelled_files(folder, tmp_path):
+    rows = pl.read_csv(folder / "in.csv", separator=";", decimal_comma=True)
+    rows = rows.with_columns((pl.col("churn") == "yes").cast(pl.Int8))
+    rows[:60].write_parquet(tmp_path / "in.parquet")
+    rows[60:].write_csv(tmp_path / "val.csv")
+    rows.select("size", "plan")[:2].write_csv(tmp_path / "more.csv")
+    result = ratab(
+        *("fit", tmp_path / "in.parquet", "--target", "churn", "--task", "regression"),
+        *("--val", tmp_path / "val.csv", "--unlabeled", tmp_path / "more.csv"),
+        *("--members", 1, "-o", tmp_path / "m"),
+    )
+    assert "Task: regression (set by --task)" in result.stdout
+    ratab("predict", tmp_path / "val.csv", "--model", tmp_path / "m", "-o", tmp_path / "out.csv")
+    out = pl.read_csv(tmp_path / "out.csv")
+    error = (out["prediction"] - out["churn"]).pow(2).mean() ** 0.5
+    assert f"Validation RMSE: {error:.4g} on 10 held-out rows" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("values", "task"),
+    [
+        ([3, 4, 5, 9], Task.REGRESSION),
+        ([0.5, 1.5, 2.5], Task.REGRESSION),
+        ([1.0, 2.0, None, np.nan], Task.CLASSIFICATION),
+        ([True, False], Task.CLASSIFICATION),
+        (["a", "b", "c"], Task.CLASSIFICATION),
+    ],
+)
+def test_the_inferred_task(values, task):
+    assert infer_task(pl.Series(values))[0] == task
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("fit gone.csv --target churn -o new", "gone.csv does not exist"),
+        ("fit in.csv --target chrun -o new", "'chrun' is not in in.csv; it has: user_id, size"),
+        ("fit in.csv --target churn --exclude z -o new", "'z' is not in in.csv"),
+        ("fit in.csv --target churn --task regression -o new", "'churn' is String, not numbers"),
+        ("fit in.csv --target churn -o ./in.csv", "in.csv is also an input"),
+        ("fit in.csv --target churn -o no/new", "folder no does not exist"),
+        ("predict in.csv --model m -o in.csv", "in.csv is also an input"),
+        ("predict in.csv --model m -o new.doc", "must end in .csv"),
+        ("predict in.csv --model gone -o new.csv", "No such file.*gone"),
+        ("predict in.csv --model in.csv -o new.csv", "in.csv is damaged"),
+        ("predict few.csv --model m -o new.csv", "'plan' is not in few.csv"),
+        ("predict word.csv --model m -o new.csv", "'size' should hold numbers, but has 'big'"),
+        ("predict taken.csv --model m -o new.csv", "already has a column 'prediction'"),
+    ],
+)
+def test_a_mistake_is_one_line_and_touches_no_file(folder, monkeypatch, command, message):
+    monkeypatch.chdir(folder)
+    (folder / "few.csv").write_text("size\n1\n")
+    (folder / "word.csv").write_text("size,plan\nbig,7\n")
+    (folder / "taken.csv").write_text("size,plan,prediction\n1,7,no\n")
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    result = ratab(*command.split())
+    assert result.exit_code == 2
+    assert re.fullmatch(f"Error: .*{message}.*\n", result.stderr)
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_demo():
+    printed = ratab("demo").stdout
+    assert "area error" in printed
+    baseline, ours = (
+        float(re.search(rf"{name}\D+([\d.]+)", printed)[1])
+        for name in ("commonest class", r"\+ RaTab")
+    )
+    assert baseline < 0.7 < 0.9 < ours
