@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests of a file share compiled functions, so they stay in one process.
+PARALLEL := -n 2 --dist loadfile
 
 .PHONY: demo test lint test-oldest
 
@@ -7,7 +9,7 @@ demo: .venv/.installed
 	$(BIN)/ratab demo
 
 test: .venv/.installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest $(PARALLEL)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check
@@ -18,7 +20,7 @@ lint: .venv/.installed-dev
 test-oldest: .venv/.installed-dev
 	$(BIN)/uv venv --clear --python $(BIN)/python .venv-oldest
 	$(BIN)/uv pip install --python .venv-oldest --resolution lowest-direct -e ".[dev]"
-	.venv-oldest/bin/pytest
+	.venv-oldest/bin/pytest $(PARALLEL)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
