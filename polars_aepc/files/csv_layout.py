@@ -28,6 +28,9 @@ def scan_text(path: Path) -> tuple[pl.LazyFrame, str]:
     if not (sample := "".join(lines).strip("\n")).strip():
         raise TableFileError(f"{path} is empty.")
 
+    if "\0" in sample:
+        raise TableFileError(f"{path} has NUL bytes, so it is not UTF-8 text. Save it as UTF-8.")
+
     dialect = clevercsv.Detector().detect(sample, delimiters=_SEPARATORS)
     separator = (dialect and dialect.delimiter) or ","
     _check_row_lengths(path, separator)

@@ -13,15 +13,24 @@ from polars_aepc.files import cells
 Reader = Callable[[pl.Expr], pl.Expr]
 
 _NUMBERS: list[Reader] = [cells.integer, cells.number, cells.comma_number]
-_DATES: list[Reader] = [cells.date, cells.datetime, cells.instant]
 # A column goes to the first of these that reads all of it.
-_READERS: list[Reader] = [*_NUMBERS, *_DATES, cells.boolean]
+_READERS: list[Reader] = [*_NUMBERS, cells.date, cells.datetime, cells.instant, cells.boolean]
 
 _CELL = pl.col("cell")
 _SAMPLE_ROWS = 1000
 _FEW_VALUES = 20
 _ZERO_PADDED = r"^0\d+$"
-_GROUPED = r"^[+-]?[1-9]\d{0,2}([,. ]\d{3})+([.,]\d+)?$"
+# Numbers and dates that no reader takes, and that must not pass for categories.
+_FORMATTED = "^({})$".format(
+    "|".join(
+        [
+            r"[+-]?[1-9]\d{0,2}([,.\s]\d{3})+([.,]\d+)?",  # 1,234.5
+            r"[+-]?\p{Sc}\s?[+-]?\d[\d,.\s]*",  # $5
+            r"[+-]?\d[\d,.\s]*[%\p{Sc}]",  # 5%
+            r"(\d\d?[/.-]\d\d?[/.-]\d{4}|\d{4}[/.]\d\d?[/.]\d\d?)( [\d:]+( [AP]M)?)?",  # 31/12/2024
+        ]
+    )
+)
 # 1,234 and 1.234 are each a thousand times the other, depending on who wrote them.
 _EITHER_WAY = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 
@@ -50,8 +59,7 @@ def find_readers(
         elif read == count["present"] > 0:
             readers[name] = reader
         elif name in checked and _has_strays(count, read, reader):
-            kind = "ISO dates" if reader in _DATES else "plain numbers"
-            reason = f"unlike the {kind} that the column should hold. Correct it"
+            reason = "but the column should hold plain numbers, or dates as 2024-12-31. Correct it"
             _refuse(text, path, name, reader(_CELL).is_null(), reason)
 
     marks = {cells.number: ".", cells.comma_number: ","}
@@ -106,7 +114,7 @@ def _count(text: pl.LazyFrame, readers: dict[str, list[Reader]]) -> dict[str, di
             distinct=value.approx_n_unique(),
             digits=value.str.contains(r"^[+-]?\d+$").sum(),
             padded=value.str.contains(_ZERO_PADDED).sum(),
-            grouped=(value.str.contains(_GROUPED) & cells.number(value).is_null()).sum(),
+            formatted=(value.str.contains(_FORMATTED) & cells.number(value).is_null()).sum(),
             marked=value.str.contains("[.,]").sum(),
             either_way=value.str.contains(_EITHER_WAY).sum(),
         ).alias(name)
@@ -121,11 +129,11 @@ def _has_strays(count: dict[str, int], read: int, reader: Reader) -> bool:
     if (
         reader == cells.boolean
         or count["padded"]
-        or 2 * (read + count["grouped"]) <= count["present"]
+        or 2 * (read + count["formatted"]) <= count["present"]
     ):
         return False
     rare = others == 1 or 10 * others < count["present"]
-    return rare or count["distinct"] > _FEW_VALUES or count["grouped"] > 0
+    return rare or count["distinct"] > _FEW_VALUES or count["formatted"] > 0
 
 
 def _refuse(text: pl.LazyFrame, path: Path, name: str, is_bad: pl.Expr, reason: str) -> NoReturn:

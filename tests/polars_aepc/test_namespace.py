@@ -100,6 +100,8 @@ class TestContexts:
 
     def test_selector_with_the_target_in_groups(self, run, groups):
         params = run(groups, lambda f: f.group_by("g").agg(cs.numeric().aepc.fit("y")))
+        windowed = run(groups, lambda f: f.select(cs.numeric().aepc.fit_transform("y").over("g")))
+        assert_series_equal(windowed["y"], groups["y"])
         assert params.schema["y"] == params.schema["x"]
         assert [tuple(p.values()) for p in params["y"]] == [NULLS] * 3
 
@@ -111,11 +113,22 @@ class TestContexts:
             back=X.aepc.inverse_transform(B_FITTED),
             side=X.aepc.tail(B_FITTED),
         )
-        plan = query.show_graph(engine="streaming", plan_stage="physical", raw_output=True)
-        assert "in-memory-map" not in plan
+        streaming, holding = (
+            q.show_graph(engine="streaming", plan_stage="physical", raw_output=True)
+            for q in (query, source.with_columns(X.rank()))
+        )
+        marks = ("in-memory-map", "columnar-function")
+        assert any(mark in holding for mark in marks)
+        assert not any(mark in streaming for mark in marks)
         assert "python" not in source.select(X.aepc.fit_transform("y")).explain().lower()
         query.sink_parquet(tmp_path / "out.parquet")
         assert pl.read_parquet(tmp_path / "out.parquet")["x"].to_list() == close(B_SOFTENED)
+
+    def test_later_filters_do_not_change_the_fit(self, run):
+        softened = X.aepc.fit_transform("y")
+        for narrow in (lambda f: f.filter(y=1), lambda f: f.tail(1)):
+            result = run(B, lambda f, narrow=narrow: narrow(f.with_columns(softened)))
+            assert result["x"].item() == close(773.331683)
 
     def test_building_a_query_reads_no_rows(self):
         def unreadable():

@@ -57,6 +57,7 @@ def test_parquet_and_names_that_look_like_globs(tmp_path):
         (["2", "4", "more"] * 3, ["2", "4", "more"] * 3),
         (["#1", "#2"], ["#1", "#2"]),
         (["None", "none"], ["None", "none"]),
+        (["1.2.3", "10.0.1"], ["1.2.3", "10.0.1"]),
         (["01-02-03"], ["01-02-03"]),
         (["1.234", "5.678"], [1.234, 5.678]),
         (["1", "inf"], [1.0, float("inf")]),
@@ -109,6 +110,10 @@ def test_a_column_can_be_kept_as_text(read):
         ("5.1,3.5,setosa\n4.9,3.0,setosa\n", "no header row"),
         ("a,a\n1,2\n", "2 columns named 'a'"),
         ("a,b\ncafé,2\n".encode("cp1252"), "not UTF-8"),
+        ("a,b\n1,2\n".encode("utf-16-le"), "not UTF-8"),
+        (column(["$5", "$7.50"]), r"row 2 of column 'x' is '\$5'"),
+        (column(["5%", "7.5 %"]), "row 2 of column 'x' is '5%'"),
+        (column(["01/02/2024", "3/4/2024 10:30"]), "row 2 of column 'x' is '01/02/2024'"),
         ("\n", "is empty"),
     ],
 )
