@@ -277,7 +277,7 @@ class RaTabEstimator(BaseEstimator, Generic[T]):  # type: ignore[misc]
         validation: tuple[Batch, np.ndarray] | None,
         seed: int,
     ) -> Trained[Predictor]:
-        steps = self.finetune_steps or self._steps(batch, epochs=80, least=400, most=4000)
+        steps = self.finetune_steps or self._steps(batch, epochs=50, least=300, most=4000)
         with training_bar("Fine-tuning", steps, show=self.verbose) as on_record:
             return finetune(
                 encoders,
