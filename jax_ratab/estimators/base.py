@@ -131,12 +131,13 @@ class RaTabEstimator(BaseEstimator, Generic[T]):  # type: ignore[misc]
         """
         check_parameters(self.get_params())
         seed = int(check_random_state(self.random_state).randint(2**30))
+        if X_val is not None and y_val is None and isinstance(y, str):
+            y_val = y
+        if (X_val is None) != (y_val is None):
+            raise InputError("X_val and y_val must be given together.")
         rows = self._rows(X, y)
         if X_val is not None:
-            y_val = y if y_val is None and isinstance(y, str) else y_val
             training, held_out = rows, self._rows(X_val, y_val, rows.frame.columns).labelled()
-        elif y_val is not None:
-            raise InputError("y_val was given without X_val.")
         else:
             training, held_out = rows.hold_out(
                 self.validation_fraction, by_class=is_classifier(self), seed=seed
@@ -151,7 +152,7 @@ class RaTabEstimator(BaseEstimator, Generic[T]):  # type: ignore[misc]
         unlabelled = [] if X_unlabeled is None else [table.transform(X_unlabeled)]
         held_out_batch = table.transform(held_out.frame)
         validation = None
-        if X_val is not None or len(held_out.labels):
+        if len(held_out.labels):
             known = target.knows(held_out.labels)
             if not known.any():
                 raise InputError("No validation row has a label like those of the training rows.")

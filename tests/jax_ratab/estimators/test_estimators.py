@@ -204,6 +204,11 @@ class TestFiles:
 
 
 class TestErrors:
+    @pytest.mark.parametrize("half", [{"X_val": X_NEW}, {"y_val": Y_NEW}])
+    def test_half_a_validation_set(self, half):
+        with pytest.raises(aepc.InputError, match="given together"):
+            RaTabRegressor().fit(X, Y, **half)
+
     def test_divergence_leaves_no_model(self):
         model = RaTabRegressor(**SMALL | {"learning_rate": 1e30})
         with pytest.raises(DivergenceError, match="NaN"):
