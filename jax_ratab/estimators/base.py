@@ -21,7 +21,7 @@ from jax_ratab.inference import infer
 from jax_ratab.predictor import Predictor
 from jax_ratab.progress import training_bar
 from jax_ratab.tables.encoder import Columns, Preprocessing, TableEncoder
-from jax_ratab.tables.inputs import TableLike, TargetLike, as_frame, split_target
+from jax_ratab.tables.inputs import TableLike, TargetLike, as_frame, keep_categories, split_target
 from jax_ratab.training.finetuning import finetune
 from jax_ratab.training.loop import Trained
 from jax_ratab.training.optimizer import adamw
@@ -247,7 +247,7 @@ class RaTabEstimator(BaseEstimator, Generic[T]):  # type: ignore[misc]
             labels = self._target_type.clean(labels)
         if labels.null_count() == len(labels):
             raise InputError(f"None of the {len(labels)} rows has a value of {labels.name!r}.")
-        return Rows(frame, labels)
+        return Rows(keep_categories(frame, X), labels)
 
     def _outputs(self, X: TableLike) -> np.ndarray:
         check_is_fitted(self)

@@ -64,6 +64,8 @@ def _stored_as(dtype: pl.DataType) -> str:
 
 def _as_text(column: pl.Series) -> pl.Series:
     """Without spaces around it, and null if nothing is left: a file cannot tell "" from null."""
+    if isinstance(column.dtype, pl.Duration):
+        column = column.dt.total_seconds(fractional=True)
     column = column.fill_nan(None) if column.dtype.is_float() else column
     return column.cast(pl.String).str.strip_chars().replace("", None)
 

@@ -13,7 +13,7 @@ from jax_ratab import archive
 from jax_ratab.batch import Batch, Layout
 from jax_ratab.tables.categories import Category
 from jax_ratab.tables.dates import Date
-from jax_ratab.tables.inputs import TableLike, TargetLike, as_frame, split_target
+from jax_ratab.tables.inputs import TableLike, TargetLike, as_frame, keep_categories, split_target
 from jax_ratab.tables.numbers import Number, holds_numbers
 from jax_ratab.tables.scaling import Scaling
 from jax_ratab.tables.screening import check_dtype, is_measurement, reason_to_leave_out
@@ -72,7 +72,7 @@ class TableEncoder:
         frame, target = (as_frame(X), None) if y is None else split_target(as_frame(X), y)
         if frame.is_empty():
             raise aepc.InputError(f"There is nothing to learn from: the table is {frame.shape}.")
-        settings = self._settings()
+        frame, settings = keep_categories(frame, X), self._settings()
         categorical, exclude = _names(self.categorical, frame), _names(self.exclude, frame)
         features: list[Feature] = []
         skipped = {}
@@ -115,8 +115,8 @@ class TableEncoder:
 
     def fit_transform(self, X: TableLike, y: TargetLike = None) -> Batch:
         """`fit`, then `transform` on the same rows."""
-        frame = as_frame(X)
-        return self.fit(frame, y).transform(frame)
+        X = X.collect() if isinstance(X, pl.LazyFrame) else X
+        return self.fit(X, y).transform(X)
 
     @property
     def layout(self) -> Layout:

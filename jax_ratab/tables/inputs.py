@@ -25,7 +25,7 @@ def as_frame(table: TableLike, names: Sequence[str] | None = None) -> pl.DataFra
         return table.collect()
     if isinstance(table, pa.Table | pa.RecordBatch):
         return pl.DataFrame(table)
-    if hasattr(table, "iloc") and table.ndim == 2:
+    if _is_pandas_frame(table):
         return pl.DataFrame([_as_series(str(name), column) for name, column in table.items()])
     matrix = np.asarray(table, dtype=None if hasattr(table, "dtype") else object)
     if matrix.ndim != 2:
@@ -60,9 +60,23 @@ def split_target(frame: pl.DataFrame, y: TargetLike) -> tuple[pl.DataFrame, pl.S
     return frame, target.fill_nan(None) if target.dtype.is_float() else target
 
 
+def keep_categories(features: pl.DataFrame, table: TableLike) -> pl.DataFrame:
+    """Make text of the table's pandas categories, which Polars would take for plain numbers."""
+    if not _is_pandas_frame(table):
+        return features
+    declared = {str(name) for name, dtype in table.dtypes.items() if dtype.name == "category"}
+    return pl.DataFrame([c.cast(pl.String) if c.name in declared else c for c in features])
+
+
+def _is_pandas_frame(table: TableLike) -> bool:
+    return hasattr(table, "iloc") and table.ndim == 2
+
+
 def _as_series(name: str, values: Any) -> pl.Series:
     if isinstance(values, pl.Series):
         return values.alias(name)
+    if hasattr(values, "cat") and values.cat.categories.dtype.name == "interval":
+        values = values.cat.rename_categories(str)
     if not isinstance(values, pa.Array | pa.ChunkedArray):
         # NumPy would drop a pandas time zone, and turn a NaN in a list of text into "nan".
         values = (

@@ -81,6 +81,13 @@ class TestLearning:
         assert predictions.dtype == labels.dtype
         assert np.mean(predictions == labels) > 0.9
 
+    def test_pandas_categories_of_numbers(self):
+        numbered = X.with_columns(pl.col("city").rank("dense"), label=(Y > 0) * 10)
+        table = numbered.to_pandas().astype({"city": "category", "label": "category"})
+        model = RaTabClassifier(**SMALL).fit(table, "label")
+        assert model.table_encoder_.layout.cardinalities == (3,)
+        assert np.mean(model.predict(table) == numbered["label"].to_numpy()) > 0.9
+
     def test_a_class_with_one_row_is_trained_on(self):
         labels = np.append(np.where(Y[:-1] > 0, 10, 20), 35)
         assert RaTabClassifier(**SMALL).fit(X, labels).classes_.tolist() == [10, 20, 35]

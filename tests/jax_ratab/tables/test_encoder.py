@@ -113,11 +113,18 @@ class TestCategories:
             ([5, 12], 12.0),
             ([5.0, 12.0], "12"),
             ([False, True], "True"),
+            ([timedelta(1), timedelta(2)], timedelta(2)),
         ],
     )
     def test_the_saved_type_decides(self, trained, arrives):
         train = [trained[0]] * 3 + [trained[1]] * 2
         assert encode(train, [arrives], categorical="x").categorical.item() == 1
+
+    def test_pandas_categories_of_numbers_and_intervals(self):
+        codes = [5, 5, 5, 9, 9, None]
+        table = pd.DataFrame({"code": pd.Categorical(codes), "bin": pd.cut(pd.Series(codes), 2)})
+        batch = TableEncoder().fit_transform(table)
+        assert batch.categorical.T.tolist() == [[0, 0, 0, 1, 1, -1]] * 2
 
     def test_every_value_may_be_rare(self):
         assert encode(["a", "b", "c"], [1]).categorical.item() == 0
