@@ -33,13 +33,16 @@ def scan_text(path: Path) -> tuple[pl.LazyFrame, str]:
 
     dialect = clevercsv.Detector().detect(sample, delimiters=_SEPARATORS)
     separator = (dialect and dialect.delimiter) or ","
+    filled = [i for i, line in enumerate(lines) if line.strip(f" \n{separator}")]
+    if not filled:
+        raise TableFileError(f"{path} has no header row: it starts with nothing but separators.")
     _check_row_lengths(path, separator)
     rows = pl.scan_csv(
         path,
         separator=separator,
         eol_char=line_end,
         has_header=False,
-        skip_lines=next(i for i, line in enumerate(lines) if line.strip(f" \n{separator}")),
+        skip_lines=filled[0],
         infer_schema=False,
         glob=False,
     )

@@ -114,6 +114,7 @@ def test_a_column_can_be_kept_as_text(read):
         (column(["$5", "$7.50"]), r"row 2 of column 'x' is '\$5'"),
         (column(["5%", "7.5 %"]), "row 2 of column 'x' is '5%'"),
         (column(["01/02/2024", "3/4/2024 10:30"]), "row 2 of column 'x' is '01/02/2024'"),
+        (",,,\n,,,\n", "nothing but separators"),
         ("\n", "is empty"),
     ],
 )
