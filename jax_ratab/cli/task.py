@@ -4,6 +4,7 @@ from enum import StrEnum
 
 import polars as pl
 
+from jax_ratab.tables.missing import nan_as_null
 from polars_aepc.columns import is_text
 
 _VALUES_SHOWN = 8
@@ -22,9 +23,7 @@ def infer_task(target: pl.Series) -> tuple[Task, str]:
     >>> infer_task(pl.Series("grade", [3, 4, 5]))[1]
     "'grade' holds whole numbers, taken as amounts: 3, 4, 5"
     """
-    values = (
-        (target.drop_nans() if target.dtype.is_float() else target).drop_nulls().unique().sort()
-    )
+    values = nan_as_null(target).drop_nulls().unique().sort()
     shown = ", ".join(map(repr, values.head(_VALUES_SHOWN))) + ", ..." * (
         len(values) > _VALUES_SHOWN
     )

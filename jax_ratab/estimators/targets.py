@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from jax_ratab.archive import Document
+from jax_ratab.tables.missing import blank_as_null
 from jax_ratab.tables.scaling import Scaling
 from polars_aepc import ColumnError
 from polars_aepc.columns import is_text
@@ -87,8 +88,7 @@ class Classes:
     def clean(labels: pl.Series) -> pl.Series:
         """Text, booleans, whole numbers, or any two numbers. Blank text is no label."""
         if is_text(labels.dtype):
-            labels = labels.cast(pl.String)
-            return labels.set(labels.str.strip_chars() == "", None)
+            return blank_as_null(labels)
         if labels.dtype.is_integer() or labels.dtype == pl.Boolean:
             return labels
         labels = Values.clean(labels)

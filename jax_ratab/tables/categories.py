@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from jax_ratab.tables.missing import blank_as_null, nan_as_null
 from polars_aepc.files import cells
 
 _LEAST_ROWS = 2
@@ -63,11 +64,10 @@ def _stored_as(dtype: pl.DataType) -> str:
 
 
 def _as_text(column: pl.Series) -> pl.Series:
-    """Without spaces around it, and null if nothing is left: a file cannot tell "" from null."""
+    """Each value without spaces around it, or null if it is missing."""
     if isinstance(column.dtype, pl.Duration):
         column = column.dt.total_seconds(fractional=True)
-    column = column.fill_nan(None) if column.dtype.is_float() else column
-    return column.cast(pl.String).str.strip_chars().replace("", None)
+    return blank_as_null(nan_as_null(column)).cast(pl.String).str.strip_chars()
 
 
 def _position(values: pl.Expr, vocabulary: pl.Expr) -> pl.Expr:

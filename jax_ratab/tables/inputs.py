@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from jax_ratab.tables.missing import nan_as_null
 from polars_aepc import InputError
 from polars_aepc.columns import require
 
@@ -41,7 +42,7 @@ def as_frame(table: TableLike, names: Sequence[str] | None = None) -> pl.DataFra
 def split_target(frame: pl.DataFrame, y: TargetLike) -> tuple[pl.DataFrame, pl.Series]:
     """The features, and the target with null for each unlabelled row.
 
-    A column that is the target is never left among the features, however the target was given.
+    A column with the target's name and values is not left among the features.
     """
     if isinstance(y, str):
         require([y], frame.columns, "the table")
@@ -57,7 +58,7 @@ def split_target(frame: pl.DataFrame, y: TargetLike) -> tuple[pl.DataFrame, pl.S
         raise InputError(f"The table has {frame.height} rows, and the target has {len(target)}.")
     if target.name in frame.columns and frame.get_column(target.name).equals(target):
         frame = frame[[name for name in frame.columns if name != target.name]]
-    return frame, target.fill_nan(None) if target.dtype.is_float() else target
+    return frame, nan_as_null(target)
 
 
 def keep_categories(features: pl.DataFrame, table: TableLike) -> pl.DataFrame:

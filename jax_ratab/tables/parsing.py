@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import polars as pl
 
+from jax_ratab.tables.missing import nan_as_null
 from polars_aepc import ColumnError
 from polars_aepc.columns import is_text
 from polars_aepc.files import cells
@@ -13,7 +14,7 @@ def parse(
     column: pl.Series, reader: Callable[[pl.Expr], pl.Expr], dtype: pl.DataType, expected: str
 ) -> pl.Series:
     """Read text, or a column with nothing in it, as `dtype`; anything else is an error."""
-    if (column.fill_nan(None) if column.dtype.is_float() else column).null_count() == len(column):
+    if nan_as_null(column).null_count() == len(column):
         return pl.repeat(None, len(column), dtype=dtype, eager=True)
     if not is_text(column.dtype):
         raise ColumnError(f"Column {column.name!r} is {column.dtype}, but should hold {expected}.")

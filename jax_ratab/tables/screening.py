@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from jax_ratab.tables.missing import blank_as_null
 from jax_ratab.tables.numbers import as_numbers
 from polars_aepc import ColumnError, roles
 from polars_aepc.columns import is_text
@@ -22,9 +23,7 @@ def check_dtype(column: pl.Series) -> None:
 def reason_to_leave_out(column: pl.Series, *, wanted: bool) -> str | None:
     """Why the column is of no use, if so. A `wanted` column is never taken for a key."""
     dtype = column.dtype
-    values = (as_numbers(column) if dtype.is_float() else column).drop_nulls()
-    if is_text(dtype):
-        values = values.filter(values.cast(pl.String).str.strip_chars() != "")
+    values = (as_numbers(column) if dtype.is_float() else blank_as_null(column)).drop_nulls()
     if values.is_empty():
         return "empty"
     distinct = values.n_unique()
