@@ -1,6 +1,6 @@
 """Naming columns and checking what they hold."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 
 import polars as pl
 import polars.selectors as cs
@@ -37,32 +37,3 @@ def as_float64(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
             "Cast it, or leave it out."
         )
     return column.cast(pl.Float64)
-
-
-def stack(frames: Sequence[tuple[str, pl.LazyFrame]]) -> pl.LazyFrame:
-    """The rows of several named frames, with columns matched by name.
-
-    Integers may meet floats, but numbers may not meet text, which would turn them into text.
-    """
-    first_source, first = frames[0]
-    names = first.collect_schema().names()
-    seen: dict[str, tuple[str, pl.DataType]] = {}
-    for source, frame in frames:
-        schema = frame.collect_schema()
-        require(names, schema, source)
-        require(schema, names, first_source)
-        for name, dtype in schema.items():
-            if dtype == pl.Null:
-                continue
-            other_source, other = seen.setdefault(name, (source, dtype))
-            if _family(dtype) != _family(other):
-                raise ColumnError(
-                    f"Column {name!r} is {other} in {other_source} but {dtype} in {source}."
-                )
-    return pl.concat([frame for _, frame in frames], how="diagonal_relaxed")
-
-
-def _family(dtype: pl.DataType) -> object:
-    if isinstance(dtype, pl.Date | pl.Datetime):
-        return "date"
-    return "number" if dtype.is_numeric() else "text" if is_text(dtype) else dtype.base_type()

@@ -62,17 +62,11 @@ def find_readers(
             reason = "but the column should hold plain numbers, or dates as 2024-12-31. Correct it"
             _refuse(text, path, name, reader(_CELL).is_null(), reason)
 
-    marks = {cells.number: ".", cells.comma_number: ","}
-    marked = {name: marks[reader] for name, reader in readers.items() if reader in marks}
-    doubtful = [name for name in marked if counts[name]["marked"] == counts[name]["either_way"]]
-    proven = {mark for name, mark in marked.items() if name not in doubtful}
-    decimal_marks = proven or ({".", ","} if separator == ";" else {"."})
-    for name in doubtful:
-        if marked[name] not in decimal_marks and counts[name]["marked"]:
-            del readers[name]
-            if name in checked:
-                reason = "which may have a thousands separator. Save numbers without one"
-                _refuse(text, path, name, _CELL.str.contains(_EITHER_WAY), reason)
+    for name in _unproven_decimals(readers, counts, separator):
+        del readers[name]
+        if name in checked:
+            reason = "which may have a thousands separator. Save numbers without one"
+            _refuse(text, path, name, _CELL.str.contains(_EITHER_WAY), reason)
     return readers
 
 
@@ -134,6 +128,18 @@ def _has_strays(count: dict[str, int], read: int, reader: Reader) -> bool:
         return False
     rare = others == 1 or 10 * others < count["present"]
     return rare or count["distinct"] > _FEW_VALUES or count["formatted"] > 0
+
+
+def _unproven_decimals(
+    readers: dict[str, Reader], counts: dict[str, dict[str, int]], separator: str
+) -> list[str]:
+    """The columns whose point or comma nothing in the file shows to be a decimal mark."""
+    marks = {cells.number: ".", cells.comma_number: ","}
+    marked = {name: marks[reader] for name, reader in readers.items() if reader in marks}
+    doubtful = [name for name in marked if counts[name]["marked"] == counts[name]["either_way"]]
+    proven = {mark for name, mark in marked.items() if name not in doubtful}
+    decimal_marks = proven or ({".", ","} if separator == ";" else {"."})
+    return [n for n in doubtful if marked[n] not in decimal_marks and counts[n]["marked"]]
 
 
 def _refuse(text: pl.LazyFrame, path: Path, name: str, is_bad: pl.Expr, reason: str) -> NoReturn:

@@ -1,14 +1,14 @@
 """Opening table files."""
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
-from polars_aepc.columns import by_name, stack
-from polars_aepc.errors import TableFileError
+from polars_aepc.columns import by_name, is_text, require
+from polars_aepc.errors import ColumnError, TableFileError
 from polars_aepc.files import cells, csv_layout, csv_types
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
@@ -60,7 +60,7 @@ def read_table(
     if not paths:
         raise TableFileError("No file was given.")
     tables = [_read_file(path, text, used) for path in paths]
-    values = stack([(str(path), t.values) for path, t in zip(paths, tables, strict=True)])
+    values = _stack([(str(path), t.values) for path, t in zip(paths, tables, strict=True)])
     verbatim = pl.concat([table.verbatim for table in tables], how="diagonal_relaxed")
     return Table(values, verbatim, tables[0].separator, tables[0].decimal_comma)
 
@@ -93,3 +93,32 @@ def _read_csv(path: Path, text: Collection[str], used: Collection[str] | None) -
         reader(cells.present(by_name(name))).alias(name) for name, reader in readers.items()
     )
     return Table(values, verbatim, separator, cells.comma_number in readers.values())
+
+
+def _stack(frames: Sequence[tuple[str, pl.LazyFrame]]) -> pl.LazyFrame:
+    """The rows of several named frames, with columns matched by name.
+
+    Integers may meet floats, but numbers may not meet text, which would turn them into text.
+    """
+    first_source, first = frames[0]
+    names = first.collect_schema().names()
+    seen: dict[str, tuple[str, pl.DataType]] = {}
+    for source, frame in frames:
+        schema = frame.collect_schema()
+        require(names, schema, source)
+        require(schema, names, first_source)
+        for name, dtype in schema.items():
+            if dtype == pl.Null:
+                continue
+            other_source, other = seen.setdefault(name, (source, dtype))
+            if _family(dtype) != _family(other):
+                raise ColumnError(
+                    f"Column {name!r} is {other} in {other_source} but {dtype} in {source}."
+                )
+    return pl.concat([frame for _, frame in frames], how="diagonal_relaxed")
+
+
+def _family(dtype: pl.DataType) -> object:
+    if isinstance(dtype, pl.Date | pl.Datetime):
+        return "date"
+    return "number" if dtype.is_numeric() else "text" if is_text(dtype) else dtype.base_type()
