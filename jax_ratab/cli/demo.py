@@ -14,7 +14,7 @@ _COLUMNS_SHOWN = 6
 
 def demo() -> None:
     """Show AEPC and RaTab at work on a real table that ships with scikit-learn."""
-    # Imported here so that the other commands do not wait for them.
+    # Imported here so that `ratab --help` does not wait for scikit-learn.
     from sklearn.datasets import load_breast_cancer
     from sklearn.model_selection import train_test_split
 

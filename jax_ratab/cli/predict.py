@@ -9,7 +9,7 @@ import typer
 import jax_ratab
 import polars_aepc as aepc
 from jax_ratab.progress import progress_bar
-from polars_aepc.columns import require
+from polars_aepc.columns import by_name, require
 from polars_aepc.files.atomic import check_destination
 from polars_aepc.files.read import read_table
 from polars_aepc.files.write import check_format, write_table
@@ -31,8 +31,9 @@ def predict(
     estimator = jax_ratab.load(model)
     used = [feature.name for feature in estimator.table_encoder_.features_]
     table = read_table(files, text=estimator.table_encoder_.text_columns, used=used)
-    rows = table.values.collect()
-    require(used, rows.columns, str(files[0]))
+    columns = table.values.collect_schema()
+    require(used, columns, str(files[0]))
+    rows = table.values.select(map(by_name, used)).collect()
 
     def predictions(rows: pl.DataFrame) -> pl.DataFrame:
         if isinstance(estimator, jax_ratab.RaTabRegressor):
@@ -44,7 +45,7 @@ def predict(
         return pl.DataFrame(probabilities, names, orient="row").insert_column(0, likeliest)
 
     parts = [predictions(rows.clear())]
-    if taken := [name for name in parts[0].columns if name in rows.columns]:
+    if taken := [name for name in parts[0].columns if name in columns]:
         raise aepc.ColumnError(f"{files[0]} already has a column {taken[0]!r}. Rename it.")
     with progress_bar("Predicting", rows.height, show=True) as advance:
         for part in rows.iter_slices(_ROWS_AT_ONCE):
