@@ -12,7 +12,7 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
-from polars_aepc import InputError
+from polars_aepc import ModelFileError
 from polars_aepc.files.atomic import replacing
 
 FORMAT = "jax_ratab"
@@ -34,10 +34,6 @@ _DAMAGE = (
     TypeError,
     ValueError,
 )
-
-
-class ModelFileError(InputError):
-    """A file is not a saved model, is damaged, or comes from a newer release."""
 
 
 def write(path: FilePath, kind: str, document: Document, arrays: Arrays) -> None:

@@ -12,7 +12,9 @@ _NAMES_SHOWN = 20
 
 def by_name(name: str) -> pl.Expr:
     """The column of exactly this name; `pl.col` would read `*` and `^a$` as patterns."""
-    return cs.by_name(name).as_expr()
+    is_pattern = name == "*" or (name.startswith("^") and name.endswith("$"))
+    # Expanding a selector takes time for every column in the frame.
+    return cs.by_name(name).as_expr().alias(name) if is_pattern else pl.col(name)
 
 
 def is_text(dtype: pl.DataType) -> bool:
@@ -29,11 +31,28 @@ def require(names: Iterable[str], present: Collection[str], where: str) -> None:
             raise ColumnError(f"Column {name!r} is not in {where}; it has: {shown}{more}.")
 
 
-def as_float64(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
-    """A numeric column in the precision that AEPC computes in; an error for any other."""
+def require_numbers(name: str, dtype: pl.DataType) -> None:
+    """Raise a `ColumnError` unless AEPC can take the column."""
     if not (dtype.is_numeric() or dtype == pl.Null):
         raise ColumnError(
-            f"Column {column.meta.output_name()!r} is {dtype}, and AEPC needs numbers. "
-            "Cast it, or leave it out."
+            f"Column {name!r} is {dtype}, and AEPC needs numbers. Cast it, or leave it out."
         )
+
+
+def as_float64(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    """A numeric column in the precision that AEPC computes in; an error for any other."""
+    if not dtype.is_numeric():
+        require_numbers(column.meta.output_name(), dtype)
     return column.cast(pl.Float64)
+
+
+def family(dtype: pl.DataType) -> object:
+    """Equal for dtypes whose values can be compared: all numbers, all text, all dates."""
+    if isinstance(dtype, pl.Date | pl.Datetime):
+        return "date"
+    return "number" if dtype.is_numeric() else "text" if is_text(dtype) else dtype.base_type()
+
+
+def unused_name(wish: str, taken: Collection[str]) -> str:
+    """A name for a working column that no column of the user's has."""
+    return unused_name(f"{wish}_", taken) if wish in taken else wish

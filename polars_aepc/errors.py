@@ -13,5 +13,21 @@ class ParameterError(InputError):
     """Settings or fitted parameters do not suit the call."""
 
 
+class SourceChangedError(InputError):
+    """A source gave different rows on two passes of one fit."""
+
+    @classmethod
+    def of(cls, difference: str) -> "SourceChangedError":
+        """The error for a later pass that found this `difference`."""
+        return cls(
+            f"The source changed while it was being fitted: a later pass found {difference}. If it "
+            "is being written to, or its query is not repeatable, sink it to a file and fit that."
+        )
+
+
+class ModelFileError(InputError):
+    """A file is not a saved model, is damaged, or comes from a newer release."""
+
+
 class TableFileError(InputError):
     """A table file cannot be read or written as it stands."""

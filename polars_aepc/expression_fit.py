@@ -7,11 +7,9 @@ import polars as pl
 from polars_aepc import formulas, target
 from polars_aepc.binding import Bound, aggregate, pack
 from polars_aepc.columns import as_float64, by_name
-from polars_aepc.formulas import Parameters
+from polars_aepc.formulas import SIDES, Parameters
 from polars_aepc.settings import Settings
 from polars_aepc.transform import transform_with
-
-_SIDES = ("lower", "upper")
 
 
 def fit(columns: pl.Expr, y: str | pl.Expr | None, settings: Settings) -> pl.Expr:
@@ -50,6 +48,8 @@ def _for_each(
             labelled = labels, target.for_dtype(labels.meta.output_name(), labels_dtype)
         return on_fitted(x, dtype, _fit(as_float64(x, dtype), labelled, settings)).alias(name)
 
+    if y is None:
+        settings.check_without_target()
     targets = [] if y is None else [by_name(y) if isinstance(y, str) else y]
     return pl.pipe_with_dtype([columns, *targets], plan)
 
@@ -71,8 +71,12 @@ def _caps(x: pl.Expr, settings: Settings) -> pl.Expr:
     levels = {str(level): level for level in formulas.quantile_levels(settings)}
 
     def place(quantiles: Bound) -> pl.Expr:
-        lower, upper = formulas.caps({q: quantiles[name] for name, q in levels.items()}, settings)
-        return pl.struct(lower=lower, upper=upper).first()
+        at = {q: quantiles[name] for name, q in levels.items()}
+        caps = {}
+        for side in SIDES:
+            near, far = (at[q] for q in settings.near_and_far_quartiles(side))
+            caps[side] = formulas.cap(side, formulas.fence(near, far, settings), at, settings)
+        return pack(caps).first()
 
     return aggregate({name: x.quantile(q, "linear") for name, q in levels.items()}, place)
 
@@ -83,13 +87,13 @@ def _statistics(rows: Bound, kind: target.Target | None) -> Bound:
     statistics = {"rows": x.count()}
     if kind:
         statistics |= {"labels": rows["y"].count(), "spread": kind.spread(rows["y"])}
-    for side in _SIDES:
+    for side in SIDES:
         cap = rows["caps"].first().struct.field(side)
         in_tail = x < cap if side == "lower" else x > cap
         excess = (x.filter(in_tail) - cap).abs()
         statistics |= {
             f"{side}_cap": cap,
-            f"{side}_rows": excess.len(),
+            f"{side}_count": excess.len(),
             f"{side}_median": excess.median(),
             f"{side}_max": excess.max(),
         }
@@ -104,14 +108,7 @@ def _statistics(rows: Bound, kind: target.Target | None) -> Bound:
 
 def _parameters(s: Bound, settings: Settings) -> pl.Expr:
     def alpha(side: str) -> pl.Expr:
-        value = formulas.alpha(
-            formulas.tail_score(s[f"{side}_rows"], s["rows"], settings),
-            formulas.target_score(s[f"{side}_shift"], s["spread"], s[f"{side}_labels"], s["labels"])
-            if "labels" in s
-            else None,
-            formulas.continuity_score(s[f"{side}_median"], s[f"{side}_max"]),
-            settings,
-        )
+        value = formulas.alpha(formulas.scores(s, side, settings), settings)
         return pl.when(s["rows"] > 0).then(value)
 
     parameters = Parameters(s["lower_cap"], s["upper_cap"], alpha("lower"), alpha("upper"))

@@ -5,12 +5,17 @@ Nothing here aggregates, so any fit that can supply the statistics can use them.
 
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
+import numpy as np
 import polars as pl
 
-from polars_aepc.errors import ParameterError
 from polars_aepc.settings import Settings
+
+SIDES = ("lower", "upper")
+
+# A frame fit also places caps from bounds on the quantiles, which it holds as arrays.
+Number = TypeVar("Number", pl.Expr, np.ndarray)
 
 
 class Parameters(NamedTuple):
@@ -21,22 +26,55 @@ class Parameters(NamedTuple):
     lower_alpha: pl.Expr
     upper_alpha: pl.Expr
 
+    @classmethod
+    def of(cls, values: Mapping[str, float | None] | None) -> "Parameters | None":
+        """Literals of these values, or None for those of a column that had no finite value."""
+        if values is None or values["lower_cap"] is None:
+            return None
+        return cls(*(pl.lit(values[field], pl.Float64) for field in cls._fields))
+
+
+class Scores(NamedTuple):
+    """What the published rule makes a side's alpha of. `target` is None without one."""
+
+    tail: pl.Expr
+    target: pl.Expr | None
+    continuity: pl.Expr
+
 
 def quantile_levels(settings: Settings) -> list[float]:
-    """The quantiles that `caps` needs."""
+    """The quantiles that the caps are made of."""
     return sorted({*settings.quartiles, *settings.lower_quantiles, *settings.upper_quantiles})
 
 
-def caps(quantiles: Mapping[float, pl.Expr], settings: Settings) -> tuple[pl.Expr, pl.Expr]:
-    """The lower and upper cap: fences some IQRs out, each held between two quantiles."""
-    q1, q3 = (quantiles[level] for level in settings.quartiles)
-    reach = settings.iqr_multiplier * (q3 - q1)
-    lower = (q1 - reach).clip(*(quantiles[level] for level in settings.lower_quantiles))
-    upper = (q3 + reach).clip(*(quantiles[level] for level in settings.upper_quantiles))
-    fitted = pl.when(q1.is_not_null())
-    return (
-        fitted.then(-math.inf) if settings.sides == "upper" else lower,
-        fitted.then(math.inf) if settings.sides == "lower" else upper,
+def fence(near: Number, far: Number, settings: Settings) -> Number:
+    """The point some IQRs beyond the `near` quartile, on the side away from the `far` one."""
+    return near + settings.iqr_multiplier * (near - far)
+
+
+def cap(side: str, fence: Number, quantiles: Mapping[float, Number], settings: Settings) -> Number:
+    """A side's fence, held between two quantiles."""
+    held = fence.clip(*(quantiles[level] for level in settings.cap_quantiles(side)))
+    if settings.sides in (side, "both"):
+        return held
+    # Adding infinity leaves a null cap null.
+    return held + (math.inf if side == "upper" else -math.inf)
+
+
+def scores(statistics: Mapping[str, pl.Expr], side: str, settings: Settings) -> Scores:
+    """A side's three scores.
+
+    `statistics` has `rows`, and for the side, as in `lower_count`, the tail's `count` and the
+    `median` and `max` of its excess. With a target it also has `labels`, `spread`, and the side's
+    `labels` and `shift`, which `target_score` explains.
+    """
+    s, target = statistics, None
+    if "labels" in s:
+        target = target_score(s[f"{side}_shift"], s["spread"], s[f"{side}_labels"], s["labels"])
+    return Scores(
+        tail_score(s[f"{side}_count"], s["rows"], settings),
+        target,
+        continuity_score(s[f"{side}_median"], s[f"{side}_max"]),
     )
 
 
@@ -62,18 +100,16 @@ def continuity_score(median_excess: pl.Expr, max_excess: pl.Expr) -> pl.Expr:
     return (median_excess / max_excess).fill_null(0.0)
 
 
-def alpha(
-    tail: pl.Expr, target: pl.Expr | None, continuity: pl.Expr, settings: Settings
-) -> pl.Expr:
-    """The share of the excess to keep, from the three scores. `target` is None without one."""
-    score = settings.tail_weight * tail + settings.continuity_weight * continuity
-    if target is not None:
-        score += settings.target_weight * target
-    elif (weight := settings.tail_weight + settings.continuity_weight) > 0:
-        score /= weight
+def alpha(scores: Scores, settings: Settings) -> pl.Expr:
+    """The share of the excess to keep, by the published rule."""
+    score = settings.tail_weight * scores.tail + settings.continuity_weight * scores.continuity
+    if scores.target is None:
+        score /= settings.tail_weight + settings.continuity_weight
     else:
-        raise ParameterError("The settings put all weight on the target, but no target was given.")
-    return settings.alpha_min + (settings.alpha_max - settings.alpha_min) * score
+        score += settings.target_weight * scores.target
+    low, high = settings.alpha_min, settings.alpha_max
+    # The weights sum to 1 only up to rounding.
+    return (low + (high - low) * score).clip(upper_bound=high)
 
 
 def soften(x: pl.Expr, parameters: Parameters) -> pl.Expr:
@@ -106,6 +142,12 @@ def restore(x: pl.Expr, parameters: Parameters) -> pl.Expr:
             lower_alpha=1 / parameters.lower_alpha, upper_alpha=1 / parameters.upper_alpha
         ),
     )
+
+
+def is_hard_clip(parameters: Parameters) -> pl.Expr:
+    """Whether a side that is on has α = 0, so that `restore` cannot work."""
+    lower = (parameters.lower_alpha == 0) & parameters.lower_cap.is_finite()
+    return lower | ((parameters.upper_alpha == 0) & parameters.upper_cap.is_finite())
 
 
 def tail(x: pl.Expr, parameters: Parameters) -> pl.Expr:

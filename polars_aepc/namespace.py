@@ -6,10 +6,8 @@ from typing import cast
 import polars as pl
 
 from polars_aepc import expression_fit, transform
-from polars_aepc.settings import Settings
+from polars_aepc.settings import PUBLISHED, Settings
 from polars_aepc.transform import Fitted
-
-_PUBLISHED = Settings()
 
 
 @pl.api.register_expr_namespace("aepc")
@@ -20,7 +18,7 @@ class ExprNamespace:
         self._expr = expr
 
     def fit(
-        self, target: str | pl.Expr | None = None, *, settings: Settings = _PUBLISHED
+        self, target: str | pl.Expr | None = None, *, settings: Settings = PUBLISHED
     ) -> pl.Expr:
         """Learn two caps and two alphas: an aggregation to a struct named like its column.
 
@@ -54,8 +52,8 @@ class ExprNamespace:
         Float64. A column whose parameters are null is left as it is.
 
         Args:
-            params: The one-row frame from `fit`, matched by column name, or a struct expression
-                that holds one column's parameters.
+            params: A `Model` without groups or the one-row frame from `fit`, matched by column
+                name, or a struct expression that holds one column's parameters.
 
         >>> params = pl.DataFrame({"x": [*range(100), 1000]}).select(pl.col("x").aepc.fit())
         >>> new = pl.DataFrame({"x": [50, 325, None]})
@@ -75,7 +73,7 @@ class ExprNamespace:
         return transform.inverse_transform(self._expr, params)
 
     def fit_transform(
-        self, target: str | pl.Expr | None = None, *, settings: Settings = _PUBLISHED
+        self, target: str | pl.Expr | None = None, *, settings: Settings = PUBLISHED
     ) -> pl.Expr:
         """`fit` and `transform` on the same rows; under `.over()`, on each group's rows.
 

@@ -2,6 +2,9 @@
 
 import re
 
+NAMED_LIKE_A_KEY = "named like a key"
+NUMBERS_THE_ROWS = "numbers the rows"
+
 _SMALL_RANGE = 32
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_a-zA-Z]+")
 

@@ -57,9 +57,14 @@ def _shares(labels: pl.Expr) -> pl.Expr:
 
 
 def for_dtype(name: str, dtype: pl.DataType) -> Target:
+    """The statistics that suit a target."""
+    return _Classes() if holds_classes(name, dtype) else _Numbers()
+
+
+def holds_classes(name: str, dtype: pl.DataType) -> bool:
     """Numbers and times are measured by their mean; text and booleans by their class shares."""
     if dtype.is_numeric() or dtype.is_temporal() or dtype == pl.Null:
-        return _Numbers()
+        return False
     if is_text(dtype) or dtype == pl.Boolean:
-        return _Classes()
+        return True
     raise ColumnError(f"The target {name!r} is {dtype}; it must hold numbers, text or booleans.")

@@ -9,22 +9,23 @@ from polars_aepc.binding import map_rows
 from polars_aepc.columns import as_float64, require
 from polars_aepc.errors import ParameterError
 from polars_aepc.formulas import Parameters
+from polars_aepc.model import Model
 
-Fitted = pl.DataFrame | pl.Expr
-"""The one-row frame from `fit`, or a struct expression with one column's parameters."""
+Fitted = Model | pl.DataFrame | pl.Expr
+"""A model, the one-row frame from `fit`, or a struct expression with one column's parameters."""
 
-# Takes a column, its dtype and its parameters, which are None if the fit left it out.
-_Step = Callable[[pl.Expr, pl.DataType, Parameters | None], pl.Expr]
+Step = Callable[[pl.Expr, pl.DataType, Parameters | None], pl.Expr]
+"""Takes a column, its dtype and its parameters, which are None if the fit left it out."""
 
 
 def transform(columns: pl.Expr, fitted: Fitted) -> pl.Expr:
     """Each column softened."""
-    return _for_each(columns, fitted, _soften)
+    return _for_each(columns, fitted, soften)
 
 
 def inverse_transform(columns: pl.Expr, fitted: Fitted) -> pl.Expr:
     """Each softened column restored."""
-    return _for_each(columns, fitted, _restore)
+    return _for_each(columns, fitted, _restore_or_fail)
 
 
 def tail(columns: pl.Expr, fitted: Fitted) -> pl.Expr:
@@ -35,34 +36,45 @@ def tail(columns: pl.Expr, fitted: Fitted) -> pl.Expr:
 def transform_with(x: pl.Expr, dtype: pl.DataType, fit: pl.Expr) -> pl.Expr:
     """One column softened with an aggregation, which is evaluated only once."""
     return map_rows(
-        {"x": x, "fit": fit}, lambda rows: _soften(rows["x"], dtype, _unpack(rows["fit"].first()))
+        {"x": x, "fit": fit}, lambda rows: soften(rows["x"], dtype, _unpack(rows["fit"].first()))
     )
 
 
-def _soften(x: pl.Expr, dtype: pl.DataType, parameters: Parameters | None) -> pl.Expr:
+def soften(x: pl.Expr, dtype: pl.DataType, parameters: Parameters | None) -> pl.Expr:
+    """The `Step` of `transform`."""
     if parameters is None:
         return x
     return _keep_float(formulas.soften(as_float64(x, dtype), parameters), dtype)
 
 
-def _restore(x: pl.Expr, dtype: pl.DataType, parameters: Parameters | None) -> pl.Expr:
+def restore(x: pl.Expr, dtype: pl.DataType, parameters: Parameters | None) -> pl.Expr:
+    """The `Step` of `inverse_transform`, for parameters that are known to be no hard clip."""
     if parameters is None:
         return x
-    hard_clip = ((parameters.lower_alpha == 0) & parameters.lower_cap.is_finite()) | (
-        (parameters.upper_alpha == 0) & parameters.upper_cap.is_finite()
-    )
-    message = (
-        f"Column {x.meta.output_name()!r} was clipped with alpha = 0, which has no inverse: "
+    return _keep_float(formulas.restore(as_float64(x, dtype), parameters), dtype)
+
+
+def no_inverse(name: str) -> str:
+    """Why a hard clip cannot be undone."""
+    return (
+        f"Column {name!r} was clipped with alpha = 0, which has no inverse: "
         "the values beyond the caps are gone."
     )
-    restored = formulas.restore(as_float64(x, dtype), parameters)
+
+
+def _restore_or_fail(x: pl.Expr, dtype: pl.DataType, parameters: Parameters | None) -> pl.Expr:
+    restored = restore(x, dtype, parameters)
+    if parameters is None:
+        return restored
+    hard_clip, message = formulas.is_hard_clip(parameters), no_inverse(x.meta.output_name())
     if hard_clip.meta.root_names():
         # Only the running query knows these alphas. Polars has no expression that raises, but a
         # failed cast quotes its text.
-        restored = pl.coalesce(pl.when(hard_clip).then(pl.lit(message)).cast(pl.Float64), restored)
-    elif pl.select(hard_clip.any()).item():
+        failure = pl.when(hard_clip).then(pl.lit(message)).cast(pl.Float64)
+        return _keep_float(pl.coalesce(failure, restored), dtype)
+    if pl.select(hard_clip.any()).item():
         raise ParameterError(message)
-    return _keep_float(restored, dtype)
+    return restored
 
 
 def _tail(x: pl.Expr, dtype: pl.DataType, parameters: Parameters | None) -> pl.Expr:
@@ -76,12 +88,17 @@ def _keep_float(result: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     return result.cast(dtype) if dtype.is_float() else result
 
 
-def _for_each(columns: pl.Expr, fitted: Fitted, step: _Step) -> pl.Expr:
+def _for_each(columns: pl.Expr, fitted: Fitted, step: Step) -> pl.Expr:
     """Apply `step` to each column once a selector has expanded, when its name is known."""
     if not isinstance(fitted, Fitted):
         raise ParameterError(
-            f"Parameters must be the DataFrame that aepc.fit selects, or a struct expression; "
-            f"got {type(fitted).__name__}. Collect a lazy fit first."
+            "Parameters must be a Model, the DataFrame that aepc.fit selects, or a struct "
+            f"expression; got {type(fitted).__name__}. Collect a lazy fit first."
+        )
+    if isinstance(fitted, Model) and fitted.by:
+        raise ParameterError(
+            f"The model has parameters for each group of {fitted.by}, which an expression cannot "
+            "match to rows. Call frame.aepc.transform(model), or pass model.overall."
         )
     if isinstance(fitted, pl.DataFrame) and fitted.height != 1:
         raise ParameterError(
@@ -92,7 +109,7 @@ def _for_each(columns: pl.Expr, fitted: Fitted, step: _Step) -> pl.Expr:
     def plan(inputs: list[tuple[pl.Expr, pl.DataType]]) -> pl.Expr:
         x, dtype = inputs[0]
         name = x.meta.output_name()
-        if isinstance(fitted, pl.DataFrame):
+        if not isinstance(fitted, pl.Expr):
             return step(x, dtype, _look_up(fitted, name)).alias(name)
         struct, struct_dtype = inputs[1]
         _check_struct(name, struct_dtype)
@@ -101,14 +118,13 @@ def _for_each(columns: pl.Expr, fitted: Fitted, step: _Step) -> pl.Expr:
     return pl.pipe_with_dtype([columns, fitted] if isinstance(fitted, pl.Expr) else [columns], plan)
 
 
-def _look_up(fitted: pl.DataFrame, name: str) -> Parameters | None:
+def _look_up(fitted: Model | pl.DataFrame, name: str) -> Parameters | None:
+    if isinstance(fitted, Model):
+        return None if name == fitted.target else Parameters.of(fitted.parameters(name))
     require([name], fitted.columns, "the parameters")
     column = fitted.get_column(name)
     _check_struct(name, column.dtype)
-    values = column.item()
-    if values is None or values["lower_cap"] is None:
-        return None
-    return Parameters(*(pl.lit(values[field], pl.Float64) for field in Parameters._fields))
+    return Parameters.of(column.item())
 
 
 def _check_struct(name: str, dtype: pl.DataType) -> None:

@@ -10,6 +10,7 @@ import polars_aepc as aepc
 from jax_ratab.cli.task import Task, infer_task
 from polars_aepc.columns import is_text, require
 from polars_aepc.files.atomic import check_destination
+from polars_aepc.files.read import find_files
 
 
 def fit(
@@ -36,7 +37,7 @@ def fit(
 
     Example: ratab fit wine.csv --target quality -o wine.ratab
     """
-    check_destination(output, [path for path in (*files, unlabeled, val) if path])
+    check_destination(output, find_files(path for path in (*files, unlabeled, val) if path))
     rows = aepc.scan(files, text=[*(categorical or []), *(exclude or [])]).collect()
     require([target, *(categorical or []), *(exclude or [])], rows.columns, str(files[0]))
     if rows.get_column(target).null_count() == rows.height:

@@ -8,11 +8,11 @@ import typer
 
 import jax_ratab
 import polars_aepc as aepc
-from jax_ratab.progress import progress_bar
 from polars_aepc.columns import by_name, require
 from polars_aepc.files.atomic import check_destination
-from polars_aepc.files.read import read_table
+from polars_aepc.files.read import find_files, read_table
 from polars_aepc.files.write import check_format, write_table
+from polars_aepc.progress import progress_bar
 
 _ROWS_AT_ONCE = 50_000
 
@@ -26,7 +26,7 @@ def predict(
 
     Example: ratab predict new.csv --model wine.ratab -o predictions.csv
     """
-    check_destination(output, [*files, model])
+    check_destination(output, [*find_files(files), model])
     check_format(output)
     estimator = jax_ratab.load(model)
     used = [feature.name for feature in estimator.table_encoder_.features_]
@@ -47,9 +47,10 @@ def predict(
     parts = [predictions(rows.clear())]
     if taken := [name for name in parts[0].columns if name in columns]:
         raise aepc.ColumnError(f"{files[0]} already has a column {taken[0]!r}. Rename it.")
-    with progress_bar("Predicting", rows.height, show=True) as advance:
+    with progress_bar(show=True) as update:
+        update("Predicting", 0, rows.height, "compiling")
         for part in rows.iter_slices(_ROWS_AT_ONCE):
             parts.append(predictions(part))
-            advance(sum(map(len, parts)), "")
+            update("Predicting", sum(map(len, parts)), rows.height, "")
     write_table(table, pl.concat(parts), output)
     typer.echo(f"Wrote {rows.height:,} predictions to {output}")

@@ -32,9 +32,9 @@ def reason_to_leave_out(column: pl.Series, *, wanted: bool) -> str | None:
     if wanted or distinct <= 2:
         return None
     if roles.named_like_a_key(column.name) and (is_text(dtype) or _is_whole(values)):
-        return "named like a key"
+        return roles.NAMED_LIKE_A_KEY
     if dtype.is_integer() and roles.numbers_the_rows(len(column), distinct, _span(values)):
-        return "numbers the rows"
+        return roles.NUMBERS_THE_ROWS
     if is_text(dtype) and len(values) >= _ROWS_TO_JUDGE_TEXT and distinct > 0.9 * len(values):
         return "text that hardly ever repeats"
     return None

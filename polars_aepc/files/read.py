@@ -1,5 +1,6 @@
 """Opening table files."""
 
+import glob
 import os
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -7,11 +8,10 @@ from pathlib import Path
 
 import polars as pl
 
-from polars_aepc.columns import by_name, is_text, require
+from polars_aepc.columns import by_name, family, require
 from polars_aepc.errors import ColumnError, TableFileError
-from polars_aepc.files import cells, csv_layout, csv_types
+from polars_aepc.files import cells, csv_layout, csv_types, parquet
 
-PARQUET_SUFFIXES = (".parquet", ".pq")
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -42,7 +42,7 @@ def scan(path: Paths, *, text: Collection[str] = ()) -> pl.LazyFrame:
     dates; codes such as `00123` stay text; blank rows are dropped.
 
     Args:
-        path: A file, or several with the same columns.
+        path: One or more files, patterns or folders of Parquet files, with the same columns.
         text: CSV columns to keep as text, whatever they look like.
 
     Raises:
@@ -56,28 +56,54 @@ def read_table(
     path: Paths, *, text: Collection[str] = (), used: Collection[str] | None = None
 ) -> Table:
     """Like `scan`. If `used` is given, a stray word in any other column just leaves it as text."""
-    paths = [Path(path)] if isinstance(path, str | os.PathLike) else [Path(p) for p in path]
-    if not paths:
-        raise TableFileError("No file was given.")
+    paths = find_files(path)
     tables = [_read_file(path, text, used) for path in paths]
-    values = _stack([(str(path), t.values) for path, t in zip(paths, tables, strict=True)])
+    values = stack([(str(path), t.values) for path, t in zip(paths, tables, strict=True)])
     verbatim = pl.concat([table.verbatim for table in tables], how="diagonal_relaxed")
     return Table(values, verbatim, tables[0].separator, tables[0].decimal_comma)
+
+
+def find_files(paths: Paths) -> list[Path]:
+    """The files that `paths` name, with those of each folder or pattern in order of name."""
+    found = []
+    for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
+        if path.is_dir():
+            files = [file for file in sorted(path.rglob("*")) if _is_table(file, path)]
+            if not files:
+                raise TableFileError(f"The folder {path} holds no Parquet file.")
+            if any("=" in str(file.parent.relative_to(path)) for file in files):
+                raise TableFileError(
+                    f"The folder {path} has Hive partitions, whose columns would be lost. Read it "
+                    "with pl.scan_parquet, or name its files with a pattern."
+                )
+        elif path.exists():
+            files = [path]
+        elif not (files := sorted(map(Path, glob.glob(str(path), recursive=True)))):  # noqa: PTH207
+            raise TableFileError(f"{path} does not exist.")
+        found += files
+    if not found:
+        raise TableFileError("No file was given.")
+    return found
+
+
+def _is_table(file: Path, folder: Path) -> bool:
+    """Writers keep unfinished and bookkeeping files under names that start with . or _."""
+    hidden = any(part.startswith((".", "_")) for part in file.relative_to(folder).parts)
+    return file.suffix.lower() in parquet.SUFFIXES and file.is_file() and not hidden
 
 
 def _read_file(path: Path, text: Collection[str], used: Collection[str] | None) -> Table:
     if not path.is_file():
         raise TableFileError(f"{path} is a folder." if path.is_dir() else f"{path} does not exist.")
     try:
-        if path.suffix.lower() in PARQUET_SUFFIXES:
-            rows = pl.scan_parquet(path, glob=False)
-            rows.collect_schema()
+        if path.suffix.lower() in parquet.SUFFIXES:
+            rows = parquet.scan(path)
             return Table(rows, rows)
         if path.suffix.lower() in TEXT_SUFFIXES:
             return _read_csv(path, text, used)
     except pl.exceptions.PolarsError as error:
         raise TableFileError(f"{path} cannot be read: {str(error).splitlines()[0]}") from error
-    known = ", ".join(TEXT_SUFFIXES + PARQUET_SUFFIXES)
+    known = ", ".join(TEXT_SUFFIXES + parquet.SUFFIXES)
     raise TableFileError(f"{path} is not a kind of file that can be read ({known}).")
 
 
@@ -95,7 +121,7 @@ def _read_csv(path: Path, text: Collection[str], used: Collection[str] | None) -
     return Table(values, verbatim, separator, cells.comma_number in readers.values())
 
 
-def _stack(frames: Sequence[tuple[str, pl.LazyFrame]]) -> pl.LazyFrame:
+def stack(frames: Sequence[tuple[str, pl.LazyFrame]]) -> pl.LazyFrame:
     """The rows of several named frames, with columns matched by name.
 
     Integers may meet floats, but numbers may not meet text, which would turn them into text.
@@ -111,14 +137,8 @@ def _stack(frames: Sequence[tuple[str, pl.LazyFrame]]) -> pl.LazyFrame:
             if dtype == pl.Null:
                 continue
             other_source, other = seen.setdefault(name, (source, dtype))
-            if _family(dtype) != _family(other):
+            if family(dtype) != family(other):
                 raise ColumnError(
                     f"Column {name!r} is {other} in {other_source} but {dtype} in {source}."
                 )
     return pl.concat([frame for _, frame in frames], how="diagonal_relaxed")
-
-
-def _family(dtype: pl.DataType) -> object:
-    if isinstance(dtype, pl.Date | pl.Datetime):
-        return "date"
-    return "number" if dtype.is_numeric() else "text" if is_text(dtype) else dtype.base_type()

@@ -1,0 +1,1 @@
+"""The exact fit in bounded memory: passes over a source, whose summaries merge."""

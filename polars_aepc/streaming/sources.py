@@ -1,0 +1,85 @@
+"""Where a fit's rows come from, and one pass over them."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Protocol, Self, TypeVar
+
+import polars as pl
+
+from polars_aepc.columns import by_name
+
+Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+Advance = Callable[[int], None]
+
+
+class Summary(Protocol):
+    """What a pass makes of rows. The result does not depend on how the rows are cut up."""
+
+    def add(self, batch: pl.DataFrame, in_parallel: Map) -> None:
+        """Count these rows too."""
+
+    def merge(self, other: Self) -> None:
+        """Count the other's rows too."""
+
+
+S = TypeVar("S", bound=Summary)
+
+
+class Source(Protocol):
+    """Rows that can be read again.
+
+    Attributes:
+        schema: Their columns.
+        rows: How many there are, if that is known without reading them.
+        whole: Whether one summary sees them all, and none are merged.
+    """
+
+    schema: pl.Schema
+    rows: int | None
+    whole: bool
+
+    def summarise(
+        self, columns: Sequence[str], empty: Callable[[], S], batch_rows: int, advance: Advance
+    ) -> S:
+        """One pass over these columns. It calls `advance` with each number of rows done."""
+
+
+class FrameSource:
+    """A frame, read in this process."""
+
+    whole = True
+
+    def __init__(self, frame: pl.DataFrame | pl.LazyFrame) -> None:
+        self._frame = frame
+        self.schema = frame.collect_schema()
+        self.rows = frame.height if isinstance(frame, pl.DataFrame) else None
+
+    def summarise(
+        self, columns: Sequence[str], empty: Callable[[], S], batch_rows: int, advance: Advance
+    ) -> S:
+        """See `Source`."""
+        frame, summary = self._frame, empty()
+        if isinstance(frame, pl.DataFrame):
+            parts: Iterable[pl.DataFrame] = [pl.DataFrame([frame[name] for name in columns])]
+        else:
+            parts = frame.select(map(by_name, columns)).collect_batches(engine="streaming")
+        # NumPy releases the interpreter's lock, so columns are counted side by side.
+        with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+            for batch in _evened(parts, batch_rows):
+                summary.add(batch, pool.map if batch.height * 16 >= batch_rows else map)
+                advance(batch.height)
+        return summary
+
+
+def _evened(parts: Iterable[pl.DataFrame], most: int) -> Iterator[pl.DataFrame]:
+    """The same rows in batches of between half of `most` and `most`, but for the last."""
+    waiting: list[pl.DataFrame] = []
+    rows = 0
+    for part in parts:
+        waiting.append(part)
+        rows += part.height
+        if rows * 2 >= most:
+            yield from pl.concat(waiting).iter_slices(-(-rows // -(-rows // most)))
+            waiting, rows = [], 0
+    if rows:
+        yield pl.concat(waiting)

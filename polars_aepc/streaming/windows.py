@@ -1,0 +1,142 @@
+"""Where the caps and the tails' medians can lie, and which values would settle them."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from polars_aepc import formulas
+from polars_aepc.formulas import SIDES
+from polars_aepc.settings import Settings
+from polars_aepc.streaming.ranks import Ranks, Span
+
+
+class Window(NamedTuple):
+    """A range of values whose rows are counted, and looked at more closely where `open`."""
+
+    span: Span
+    open: np.ndarray
+    counted: bool = False
+    """Whether it must be counted even where it is not open."""
+
+
+class Tail(NamedTuple):
+    """Bounds on one side's cap, on the number of rows beyond it, and on their two middle values."""
+
+    cap: Span
+    count: Span
+    middle: tuple[Span, Span]
+
+    @property
+    def known(self) -> np.ndarray:
+        """Where all three are exact."""
+        middle = self.middle[0].known & self.middle[1].known
+        return np.asarray(self.cap.known & self.count.known & (middle | (self.count.high == 0)))
+
+    @property
+    def median_excess(self) -> np.ndarray:
+        """The rows' median distance from the cap, where it is known."""
+        first, second = (abs(value.low - self.cap.low) for value in self.middle)
+        return np.asarray(first + (second - first) / 2)
+
+
+@dataclass(frozen=True)
+class Location:
+    """What some ranks say of the two tails, and the windows in which to learn the rest."""
+
+    tails: Mapping[str, Tail]
+    windows: Mapping[Hashable, Window]
+
+    @property
+    def known(self) -> bool:
+        """Whether nothing is left to learn, in any group."""
+        return all(tail.known.all() for tail in self.tails.values())
+
+
+def locate(
+    ranks: Ranks, settings: Settings, *, margin: float = 0, within: Location | None = None
+) -> Location:
+    """Carry the bounds on the quantiles through to the caps and the tails.
+
+    Args:
+        ranks: The values seen.
+        settings: Which quantiles make the caps.
+        margin: If the values are a sample, how many standard errors to allow around each rank.
+        within: An earlier location, whose windows the new ones may not leave.
+    """
+    windows: dict[Hashable, Window] = {}
+
+    def inside(name: Hashable, span: Span) -> Span:
+        return span.within(within.windows[name].span) if within else span
+
+    def mark(name: Hashable, span: Span, matters: np.ndarray, *, counted: bool = False) -> None:
+        matters = matters & within.windows[name].open if within else matters
+        windows[name] = Window(span, matters, counted)
+
+    neighbours, quantiles = {}, {}
+    for level in formulas.quantile_levels(settings):
+        position = (ranks.rows - 1) * level
+        slack = _slack(ranks.rows, level, margin)
+        below, above = _around(ranks, position - slack, position + slack)
+        neighbours[level] = inside(level, Span(below.low, above.high))
+        quantiles[level] = neighbours[level] if margin else _interpolate(below, above, position)
+
+    # A quantile or fence that cannot equal a cap has no say in it, and need not be found exactly.
+    caps, has_a_say = {}, dict.fromkeys(quantiles, np.zeros(len(ranks.rows), bool))
+    for side in SIDES:
+        fence, caps[side] = _fence_and_cap(side, quantiles, settings)
+        for level in settings.quartiles:
+            has_a_say[level] = has_a_say[level] | fence.meets(caps[side])
+        for level in settings.cap_quantiles(side):
+            has_a_say[level] = has_a_say[level] | quantiles[level].meets(caps[side])
+    for level, span in neighbours.items():
+        mark(level, span, has_a_say[level], counted=level in settings.quartiles)
+
+    tails = {}
+    for side in SIDES:
+        cap = inside((side, "cap"), caps[side])
+        count = ranks.below(cap) if side == "lower" else ranks.above(cap)
+        slack = _slack(count.high, 0.5, margin)
+        first, last = (count.low - 1) / 2 - slack, (count.high - 1) / 2 + slack
+        if side == "upper":
+            first, last = ranks.rows - 1 - last, ranks.rows - 1 - first
+        below, above = _around(ranks, first, last)
+        switched_on = np.isfinite(cap.low)
+        mark((side, "cap"), cap, switched_on)
+        mark((side, "median"), inside((side, "median"), Span(below.low, above.high)), switched_on)
+        tails[side] = Tail(cap, count, (below, above))
+    return Location(tails, windows)
+
+
+def _slack(rows: np.ndarray, level: float, margin: float) -> np.ndarray:
+    """How many ranks a sample's quantile may be off; the second term covers few rows."""
+    return np.asarray(margin * np.sqrt(rows * level * (1 - level)) + margin**2 / 4)
+
+
+def _around(ranks: Ranks, first: np.ndarray, last: np.ndarray) -> tuple[Span, Span]:
+    """The value at or before one fractional rank, and the value at or after another."""
+    before, after = np.floor(first).astype(np.int64), np.ceil(last).astype(np.int64)
+    return ranks.value(before), ranks.value(after)
+
+
+def _interpolate(below: Span, above: Span, position: np.ndarray) -> Span:
+    # The same operations as Polars' quantile, so that ties with a cap fall the same way.
+    quantile = np.fmin(position % 1 * (above.high - below.low) + below.low, above.high)
+    exact = below.known & above.known
+    return Span(np.where(exact, quantile, below.low), np.where(exact, quantile, above.high))
+
+
+def _fence_and_cap(
+    side: str, quantiles: Mapping[float, Span], settings: Settings
+) -> tuple[Span, Span]:
+    """Both rise with every quantile but the far quartile, so their bounds lie at two corners."""
+    near, far = (quantiles[level] for level in settings.near_and_far_quartiles(side))
+    fence = Span(
+        formulas.fence(near.low, far.high, settings), formulas.fence(near.high, far.low, settings)
+    )
+    low, high = (
+        formulas.cap(side, fence[end], {q: span[end] for q, span in quantiles.items()}, settings)
+        for end in (0, 1)
+    )
+    return fence, Span(low, high)
