@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 
+import polars as pl
+
 from polars_aepc.errors import InputError
+from polars_aepc.streaming.sources import Batching
 
 MOST_GROUPS = 100_000
 MOST_CLASSES = 10_000
@@ -17,7 +20,7 @@ class Budget:
         values: About how many values are held, over all the columns that are read together.
         per_column: The least and the most of those that one column gets.
         per_group: How many a column needs for each group, to finish in a few passes.
-        batch_rows: The most rows taken at once: a column of them should stay in a core's cache.
+        batch_rows: The most rows that one thread takes at once, so that they stay in its cache.
     """
 
     values: int = 1 << 22
@@ -33,6 +36,16 @@ class Budget:
     def room(self, n_columns: int, n_groups: int) -> int:
         """How many values one of the columns in a pass may hold."""
         return min(self.values // n_columns, max(self.per_column[1], n_groups * self.per_group))
+
+    def batching(self, n_columns: int, n_groups: int) -> Batching:
+        """Threads pay where counting, not reading, is most of the work, or cores are to spare.
+
+        They take turns at the interpreter's lock between NumPy calls, so they get longer batches.
+        """
+        if n_groups == 1 and pl.thread_pool_size() <= 2:
+            return Batching(self.batch_rows, threaded=False)
+        longer = min(self.values // n_columns, 4 * self.batch_rows)
+        return Batching(max(longer, self.batch_rows), threaded=True)
 
 
 def check_limits(n_groups: int, n_classes: int) -> None:

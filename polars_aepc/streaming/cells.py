@@ -37,10 +37,10 @@ class Cells:
     @classmethod
     def around(cls, location: Location) -> Self:
         """Cells that keep every row in an open window, unless all of a cell's values are equal."""
-        spans, opened, counted = zip(*location.windows.values(), strict=True)
+        spans, opened, proves = zip(*location.windows.values(), strict=True)
         low, high = (np.stack(bound, axis=1) for bound in zip(*spans, strict=True))
         is_open = np.stack(opened, axis=1)
-        cut = np.tile(is_open | np.array(counted), 2)
+        cut = np.hstack([is_open | np.stack(end, axis=1) for end in zip(*proves, strict=True)])
         cuts = np.where(cut, np.hstack([low, np.nextafter(high, np.inf)]), np.inf)
         cuts = np.sort(np.hstack([np.full((len(cuts), 1), -np.inf), cuts]), axis=1)
         cuts[:, 1:][cuts[:, 1:] == cuts[:, :-1]] = np.inf

@@ -34,10 +34,10 @@ class Census:
 
     def add(self, rows: Rows) -> None:
         """Count these rows too."""
-        x, context = rows
+        x, context, extremes = rows
         self.rows += context.counts
         if context.groups is None:
-            self._extend(x.min(initial=np.inf), x.max(initial=-np.inf))
+            self._extend(*extremes)
         else:
             np.minimum.at(self._low, context.groups, x)
             np.maximum.at(self._high, context.groups, x)

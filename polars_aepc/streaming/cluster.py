@@ -20,7 +20,7 @@ from polars_aepc.model import Model
 from polars_aepc.settings import PUBLISHED, Settings
 from polars_aepc.streaming.choice import Columns
 from polars_aepc.streaming.fit import fit
-from polars_aepc.streaming.sources import Advance, FrameSource, S, Source
+from polars_aepc.streaming.sources import Advance, Batching, FrameSource, S, Source
 
 T = TypeVar("T")
 
@@ -98,11 +98,11 @@ class FileSource:
         ]
 
     def summarise(
-        self, columns: Sequence[str], empty: Callable[[], S], batch_rows: int, advance: Advance
+        self, columns: Sequence[str], empty: Callable[[], S], batching: Batching, advance: Advance
     ) -> S:
         """See `Source`."""
         dtypes = {name: self.schema[name] for name in columns}
-        tasks = (partial(_summarise, part, dtypes, empty, batch_rows) for part in self._parts)
+        tasks = (partial(_summarise, part, dtypes, empty, batching) for part in self._parts)
         total = empty()
         for _, (summary, rows) in self._results(tasks):
             total.merge(summary)
@@ -145,7 +145,7 @@ def _describe(path: Path, rows_per_task: int, driver: int) -> tuple[pl.Schema, i
 
 
 def _summarise(
-    part: _Part, dtypes: dict[str, pl.DataType], empty: Callable[[], S], batch_rows: int
+    part: _Part, dtypes: dict[str, pl.DataType], empty: Callable[[], S], batching: Batching
 ) -> tuple[S, int]:
     rows = scan(part.path)
     require(dtypes, rows.collect_schema(), str(part.path))
@@ -153,5 +153,5 @@ def _summarise(
         rows = rows.slice(part.offset, part.length)
     rows = rows.select(by_name(name).cast(dtype) for name, dtype in dtypes.items())
     counts: list[int] = []
-    summary = FrameSource(rows).summarise(list(dtypes), empty, batch_rows, counts.append)
+    summary = FrameSource(rows).summarise(list(dtypes), empty, batching, counts.append)
     return summary, sum(counts)

@@ -40,7 +40,7 @@ def fit(
     names, keys, skipped = choose(source.schema, target, columns, by)
     found: _Searches = {}
     with progress_bar(show=progress, delay=_SECONDS_BEFORE_PROGRESS) as show:
-        passes = Passes(source, target, keys, budget.batch_rows, show)
+        passes = Passes(source, target, keys, budget, show)
         scope = passes.coding.scope
         scopes = {False: replace(scope, n_groups=None)} | ({True: scope} if keys else {})
         for block in _blocks(names, budget.columns_at_once(scope.size, scope.n_classes or 0)):

@@ -7,6 +7,7 @@ import numpy as np
 
 from polars_aepc.errors import InputError, SourceChangedError
 from polars_aepc.progress import Update
+from polars_aepc.streaming.budget import Budget
 from polars_aepc.streaming.coding import Coding, Distinct
 from polars_aepc.streaming.reading import Fingerprint, Reading
 from polars_aepc.streaming.search import Request
@@ -25,9 +26,9 @@ class Passes:
     """
 
     def __init__(
-        self, source: Source, target: str | None, by: Sequence[str], batch_rows: int, show: Update
+        self, source: Source, target: str | None, by: Sequence[str], budget: Budget, show: Update
     ) -> None:
-        self._source, self._batch_rows, self._show = source, batch_rows, show
+        self._source, self._budget, self._show = source, budget, show
         self._passes = 0
         self._fingerprints: dict[str, Fingerprint] = {}
         self.rows = source.rows
@@ -66,7 +67,8 @@ class Passes:
             done += rows
             self._show(f"Fitting, pass {self._passes}", done, self.rows, f"{done:,} rows, {remark}")
 
-        return self._source.summarise(columns, empty, self._batch_rows, advance)
+        batching = self._budget.batching(max(len(columns), 1), self.coding.scope.size)
+        return self._source.summarise(columns, empty, batching, advance)
 
     def _check_rows(self, rows: int) -> None:
         if self.rows is not None and rows != self.rows:

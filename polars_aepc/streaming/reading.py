@@ -1,5 +1,6 @@
 """One pass over a block of columns."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -16,20 +17,22 @@ from polars_aepc.streaming.sources import Map
 
 @dataclass
 class Fingerprint:
-    """Checksums of a column that do not depend on the order of its rows."""
+    """A checksum of a column and its extremes, which do not depend on the order of its rows."""
 
-    total: int = 0
-    parity: int = 0
+    checksum: int = 0
+    low: float = math.inf
+    high: float = -math.inf
 
-    def add(self, values: np.ndarray, salt: np.ndarray | None) -> None:
+    def add(self, values: np.ndarray, salt: np.ndarray | None, *extremes: float) -> None:
         """Count these values too. `salt` ties each to its group."""
         bits = values.view(f"u{values.itemsize}")
         bits = bits if salt is None else bits * salt
-        self.merge(Fingerprint(int(bits.sum(dtype=np.uint64)), int(np.bitwise_xor.reduce(bits))))
+        self.merge(Fingerprint(int(bits.sum(dtype=np.uint64)), *extremes))
 
     def merge(self, other: "Fingerprint") -> None:
         """Count the other's values too."""
-        self.total, self.parity = (self.total + other.total) % 2**64, self.parity ^ other.parity
+        self.checksum = (self.checksum + other.checksum) % 2**64
+        self.low, self.high = min(self.low, other.low), max(self.high, other.high)
 
 
 class Reading:
@@ -70,12 +73,11 @@ class Reading:
             name = column.name
             if name in self.shapes:
                 self.shapes[name].add(column)
-            rows = Rows(column.cast(pl.Float64).to_numpy(), context)
-            self.fingerprints[name].add(rows.x, salt)
-            if not (finite := np.isfinite(rows.x)).all():
-                rows = rows.where(finite)
+            x = column.cast(pl.Float64).rechunk().to_numpy()
+            rows = Rows.finite(x, context)
+            self.fingerprints[name].add(x, salt, *rows.extremes)
             for grouped, summary in self.summaries[name].items():
-                summary.add(rows if grouped else Rows(rows.x, rows.context.pooled))
+                summary.add(rows if grouped else rows.pooled)
 
         list(in_parallel(add_column, [batch[name] for name in self.summaries]))
 

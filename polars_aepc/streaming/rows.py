@@ -1,5 +1,6 @@
 """A batch's rows as the arrays that summaries take."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -73,6 +74,21 @@ class Rows(NamedTuple):
 
     x: np.ndarray
     context: Context
+    extremes: tuple[float, float] | None = None
+    """The least and the greatest of a whole batch, which the check for missing values finds."""
+
+    @classmethod
+    def finite(cls, x: np.ndarray, context: Context) -> "Rows":
+        """The rows of a batch whose value is neither NaN nor infinite."""
+        extremes = float(x.min(initial=math.inf)), float(x.max(initial=-math.inf))
+        if not len(x) or all(map(math.isfinite, extremes)):
+            return cls(x, context, extremes)
+        return cls.finite(*cls(x, context).where(np.isfinite(x))[:2])
+
+    @property
+    def pooled(self) -> "Rows":
+        """The same rows as one group."""
+        return self if self.context.groups is None else self._replace(context=self.context.pooled)
 
     def take(self, index: np.ndarray) -> "Rows":
         """A copy of the rows at these positions."""

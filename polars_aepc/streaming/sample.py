@@ -45,5 +45,5 @@ class Sample:
 
     def _thinned(self, rows: Rows, stride: int) -> Rows:
         index = np.arange(0, len(rows.x), stride)
-        index += self._random.integers(stride, size=len(index), dtype=np.min_scalar_type(stride))
+        index += (self._random.random(len(index)) * stride).astype(np.intp)
         return rows.take(index[: index.searchsorted(len(rows.x))])

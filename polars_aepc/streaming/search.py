@@ -18,6 +18,7 @@ from polars_aepc.streaming.windows import Location, locate
 # In standard errors. A rank that falls outside its window costs a pass, never exactness.
 _MARGIN = 4.5
 _LINEAR_PASSES = 3
+_SPARSE_SAMPLE = 1 << 13
 
 Request = Callable[[], Any]
 """Makes an empty summary, for a pass to fill."""
@@ -45,6 +46,9 @@ class Search:
         self._scope, self._settings, self._room = scope, settings, room
         self._passes = 0
         stride = 1 + (rows or 0) * 21 // (20 * room)
+        if whole and scope.n_groups is None:
+            # A short column is held whole by the guess, so its sample may as well be sparse.
+            stride = max(stride, room // _SPARSE_SAMPLE)
         self.request: Request | None = partial(Census, scope, settings, room, stride, whole=whole)
         self.statistics: dict[str, np.ndarray] = {}
 

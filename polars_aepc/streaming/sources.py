@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import polars as pl
 
@@ -10,6 +10,13 @@ from polars_aepc.columns import by_name
 
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 Advance = Callable[[int], None]
+
+
+class Batching(NamedTuple):
+    """The most rows in a batch, and whether its columns are counted side by side."""
+
+    rows: int
+    threaded: bool
 
 
 class Summary(Protocol):
@@ -39,7 +46,7 @@ class Source(Protocol):
     whole: bool
 
     def summarise(
-        self, columns: Sequence[str], empty: Callable[[], S], batch_rows: int, advance: Advance
+        self, columns: Sequence[str], empty: Callable[[], S], batching: Batching, advance: Advance
     ) -> S:
         """One pass over these columns. It calls `advance` with each number of rows done."""
 
@@ -55,20 +62,28 @@ class FrameSource:
         self.rows = frame.height if isinstance(frame, pl.DataFrame) else None
 
     def summarise(
-        self, columns: Sequence[str], empty: Callable[[], S], batch_rows: int, advance: Advance
+        self, columns: Sequence[str], empty: Callable[[], S], batching: Batching, advance: Advance
     ) -> S:
         """See `Source`."""
         frame, summary = self._frame, empty()
         if isinstance(frame, pl.DataFrame):
-            parts: Iterable[pl.DataFrame] = [pl.DataFrame([frame[name] for name in columns])]
+            parts = _chunks(pl.DataFrame([frame[name] for name in columns]))
         else:
             parts = frame.select(map(by_name, columns)).collect_batches(engine="streaming")
-        # NumPy releases the interpreter's lock, so columns are counted side by side.
         with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-            for batch in _evened(parts, batch_rows):
-                summary.add(batch, pool.map if batch.height * 16 >= batch_rows else map)
+            for batch in _evened(parts, batching.rows):
+                worth_threads = batching.threaded and batch.height * 16 >= batching.rows
+                summary.add(batch, pool.map if worth_threads else map)
                 advance(batch.height)
         return summary
+
+
+def _chunks(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """A frame's stretches of memory, which NumPy can see without a copy."""
+    start = 0
+    for length in frame.to_series().chunk_lengths() if frame.width else [frame.height]:
+        yield frame.slice(start, length)
+        start += length
 
 
 def _evened(parts: Iterable[pl.DataFrame], most: int) -> Iterator[pl.DataFrame]:

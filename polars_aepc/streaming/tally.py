@@ -61,7 +61,9 @@ class Tally:
     def ranks(self, extremes: Span) -> Ranks:
         """All that it knows of the values' order."""
         kept = self.kept()
-        runs = [self._counted_runs(), *([self._histogram.runs()] if self._histogram else [])]
+        runs = self._counted_runs()
+        if self._histogram:
+            runs = Runs(*map(np.concatenate, zip(runs, self._histogram.runs(), strict=True)))
         return Ranks(kept.x, kept.context.groups, extremes, runs)
 
     def tail_labels(self, side: str, cap: np.ndarray, count: np.ndarray) -> Any:

@@ -1,6 +1,6 @@
 """Where the caps and the tails' medians can lie, and which values would settle them."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,12 +13,17 @@ from polars_aepc.streaming.ranks import Ranks, Span
 
 
 class Window(NamedTuple):
-    """A range of values whose rows are counted, and looked at more closely where `open`."""
+    """A range of values.
+
+    Attributes:
+        span: Its ends.
+        open: Where its rows need a closer look.
+        proves: For each end, where the rows before it must be counted even so.
+    """
 
     span: Span
     open: np.ndarray
-    counted: bool = False
-    """Whether it must be counted even where it is not open."""
+    proves: Sequence[np.ndarray]
 
 
 class Tail(NamedTuple):
@@ -66,13 +71,14 @@ def locate(
         within: An earlier location, whose windows the new ones may not leave.
     """
     windows: dict[Hashable, Window] = {}
+    nowhere = np.zeros(len(ranks.rows), bool)
 
     def inside(name: Hashable, span: Span) -> Span:
         return span.within(within.windows[name].span) if within else span
 
-    def mark(name: Hashable, span: Span, matters: np.ndarray, *, counted: bool = False) -> None:
-        matters = matters & within.windows[name].open if within else matters
-        windows[name] = Window(span, matters, counted)
+    def mark(name: Hashable, span: Span, is_open: np.ndarray, *proves: np.ndarray) -> None:
+        is_open = is_open & within.windows[name].open if within else is_open
+        windows[name] = Window(span, is_open, proves or (nowhere, nowhere))
 
     neighbours, quantiles = {}, {}
     for level in formulas.quantile_levels(settings):
@@ -83,15 +89,21 @@ def locate(
         quantiles[level] = neighbours[level] if margin else _interpolate(below, above, position)
 
     # A quantile or fence that cannot equal a cap has no say in it, and need not be found exactly.
-    caps, has_a_say = {}, dict.fromkeys(quantiles, np.zeros(len(ranks.rows), bool))
+    # For a fence, it is enough to prove that the quartiles are that far apart, or that close.
+    caps, has_a_say = {}, dict.fromkeys(quantiles, nowhere)
+    apart = close = nowhere
     for side in SIDES:
-        fence, caps[side] = _fence_and_cap(side, quantiles, settings)
+        fence, cap = _fence_and_cap(side, quantiles, settings)
+        caps[side] = cap
         for level in settings.quartiles:
-            has_a_say[level] = has_a_say[level] | fence.meets(caps[side])
+            has_a_say[level] = has_a_say[level] | fence.meets(cap)
         for level in settings.cap_quantiles(side):
-            has_a_say[level] = has_a_say[level] | quantiles[level].meets(caps[side])
+            has_a_say[level] = has_a_say[level] | quantiles[level].meets(cap)
+        beyond = fence.high < cap.low if side == "lower" else fence.low > cap.high
+        apart, close = apart | beyond, close | ~beyond
+    proves = dict(zip(settings.quartiles, [(close, apart), (apart, close)], strict=True))
     for level, span in neighbours.items():
-        mark(level, span, has_a_say[level], counted=level in settings.quartiles)
+        mark(level, span, has_a_say[level], *proves.get(level, ()))
 
     tails = {}
     for side in SIDES:

@@ -1,4 +1,4 @@
-"""The frame and file fits against the expression, with so little memory that every path is taken."""
+"""The frame and file fits against the expression, in so little memory that every path is taken."""
 
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
