@@ -45,6 +45,8 @@ class Search:
     ) -> None:
         self._scope, self._settings, self._room = scope, settings, room
         self._passes = 0
+        # Each pass starts from what the earlier ones proved, so the search cannot go in circles.
+        self._proved: Location | None = None
         stride = 1 + (rows or 0) * 21 // (20 * room)
         if whole and scope.n_groups is None:
             # A short column is held whole by the guess, so its sample may as well be sparse.
@@ -59,9 +61,9 @@ class Search:
             self._after_census(summary)
         elif isinstance(summary, Tally):
             ranks = summary.ranks(self._extremes)
-            location = locate(ranks, self._settings)
-            if not self._conclude(summary, location):
-                self._look_closer(location, ranks, 1)
+            self._proved = locate(ranks, self._settings, within=self._proved)
+            if not self._conclude(summary, self._proved):
+                self._look_closer(self._proved, ranks, 1)
         else:
             self.statistics |= summary.matrices(self._labels)
 
@@ -72,6 +74,7 @@ class Search:
             return
         ranks, weight = census.sample.ranks(self._extremes), census.sample.stride
         location = locate(ranks, self._settings, margin=_MARGIN if weight > 1 else 0)
+        self._proved = None if weight > 1 else location
         self._look_closer(location, ranks, weight)
 
     def _look_closer(self, location: Location, ranks: Ranks, weight: int) -> None:
@@ -99,7 +102,7 @@ class Search:
                     return False
                 found[f"{side}_labels"] = labels.count
                 found[f"{side}_shift"] = self._labels.shift(labels)
-        self.statistics = found
+        self.statistics, self._proved = found, None
         if self._settings.alpha_rule == "least_squares":
             self._ask_for_products(tally)
         return True

@@ -17,7 +17,7 @@ _ROWS_TO_SETTLE = 1 << 15
 
 
 class Tally:
-    """Every row is counted, so a tally alone proves a result, however its cells were chosen.
+    """Every row is counted, so what a tally shows is proved, however its cells were chosen.
 
     Attributes:
         n_kept: How many rows it holds.

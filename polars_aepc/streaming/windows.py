@@ -50,6 +50,7 @@ class Tail(NamedTuple):
 class Location:
     """What some ranks say of the two tails, and the windows in which to learn the rest."""
 
+    quantiles: Mapping[float, Span]
     tails: Mapping[str, Tail]
     windows: Mapping[Hashable, Window]
 
@@ -68,7 +69,7 @@ def locate(
         ranks: The values seen.
         settings: Which quantiles make the caps.
         margin: If the values are a sample, how many standard errors to allow around each rank.
-        within: An earlier location, whose windows the new ones may not leave.
+        within: An earlier location, whose bounds and windows the new ones may not leave.
     """
     windows: dict[Hashable, Window] = {}
     nowhere = np.zeros(len(ranks.rows), bool)
@@ -87,6 +88,8 @@ def locate(
         below, above = _around(ranks, position - slack, position + slack)
         neighbours[level] = inside(level, Span(below.low, above.high))
         quantiles[level] = neighbours[level] if margin else _interpolate(below, above, position)
+        if within:
+            quantiles[level] = quantiles[level].within(within.quantiles[level])
 
     # A quantile or fence that cannot equal a cap has no say in it, and need not be found exactly.
     # For a fence, it is enough to prove that the quartiles are that far apart, or that close.
@@ -118,7 +121,7 @@ def locate(
         mark((side, "cap"), cap, switched_on)
         mark((side, "median"), inside((side, "median"), Span(below.low, above.high)), switched_on)
         tails[side] = Tail(cap, count, (below, above))
-    return Location(tails, windows)
+    return Location(quantiles, tails, windows)
 
 
 def _slack(rows: np.ndarray, level: float, margin: float) -> np.ndarray:
