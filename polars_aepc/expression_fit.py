@@ -4,12 +4,15 @@ from collections.abc import Callable
 
 import polars as pl
 
-from polars_aepc import formulas, target
+from polars_aepc import expression_least_squares, formulas, target
 from polars_aepc.binding import Bound, aggregate, pack
 from polars_aepc.columns import as_float64, by_name
+from polars_aepc.errors import ParameterError
 from polars_aepc.formulas import SIDES, Parameters
 from polars_aepc.settings import Settings
 from polars_aepc.transform import transform_with
+
+_Labelled = tuple[pl.Expr, target.Target] | None
 
 
 def fit(columns: pl.Expr, y: str | pl.Expr | None, settings: Settings) -> pl.Expr:
@@ -46,7 +49,8 @@ def _for_each(
             if labels.meta.output_name() == name:
                 return on_target(x).alias(name)
             labelled = labels, target.for_dtype(labels.meta.output_name(), labels_dtype)
-        return on_fitted(x, dtype, _fit(as_float64(x, dtype), labelled, settings)).alias(name)
+        rule = _by_score if settings.alpha_rule == "score" else _by_least_squares
+        return on_fitted(x, dtype, rule(as_float64(x, dtype), labelled, settings)).alias(name)
 
     if y is None:
         settings.check_without_target()
@@ -54,42 +58,59 @@ def _for_each(
     return pl.pipe_with_dtype([columns, *targets], plan)
 
 
-def _fit(x: pl.Expr, labelled: tuple[pl.Expr, target.Target] | None, settings: Settings) -> pl.Expr:
-    finite = pl.when(x.is_finite())
-    rows = {"x": finite.then(x), "caps": _caps(finite.then(x), settings)}
-    kind = None
+def _by_least_squares(x: pl.Expr, labelled: _Labelled, settings: Settings) -> pl.Expr:
+    assert labelled is not None
+    y, kind = labelled
+    if isinstance(kind, target.Classes):
+        raise ParameterError(
+            f"The target {y.meta.output_name()!r} holds classes, and an expression fits "
+            "least-squares alphas to numbers only. Use frame.aepc.fit, or cast two classes to 0/1."
+        )
+    caps = aggregate(
+        _quantiles(x, settings),
+        lambda quantiles: pack({f"{side}_cap": _cap(side, quantiles, settings) for side in SIDES}),
+    )
+    return expression_least_squares.fit(x, kind.labels(y), caps, settings)
+
+
+def _by_score(x: pl.Expr, labelled: _Labelled, settings: Settings) -> pl.Expr:
+    """Work in a list is slow, so only the totals and the few outer rows are taken into one."""
+    quantiles = _quantiles(x, settings)
+    totals, columns, kind = {"rows": x.is_finite().sum(), **quantiles}, {"x": x}, None
     if labelled:
         y, kind = labelled
-        rows["y"] = kind.labels(finite.then(y))
+        y = columns["y"] = kind.labels(y)
+        totals["y"] = kind.totals(y.filter(x.is_finite() & kind.is_labelled(y)))
+    inner = settings.lower_quantiles[1], settings.upper_quantiles[0]
+    outer = ~x.is_between(*(quantiles[str(level)] for level in inner))
+    totals["outer"] = pack(columns).filter(outer).implode()
     return aggregate(
-        rows,
-        lambda bound: aggregate(_statistics(bound, kind), lambda s: _parameters(s, settings)),
+        totals,
+        lambda bound: aggregate(
+            _statistics(bound, kind, settings), lambda s: _parameters(s, settings)
+        ),
     )
 
 
-def _caps(x: pl.Expr, settings: Settings) -> pl.Expr:
-    levels = {str(level): level for level in formulas.quantile_levels(settings)}
-
-    def place(quantiles: Bound) -> pl.Expr:
-        at = {q: quantiles[name] for name, q in levels.items()}
-        caps = {}
-        for side in SIDES:
-            near, far = (at[q] for q in settings.near_and_far_quartiles(side))
-            caps[side] = formulas.cap(side, formulas.fence(near, far, settings), at, settings)
-        return pack(caps).first()
-
-    return aggregate({name: x.quantile(q, "linear") for name, q in levels.items()}, place)
+def _quantiles(x: pl.Expr, settings: Settings) -> Bound:
+    finite = x.filter(x.is_finite())
+    return {str(q): finite.quantile(q, "linear") for q in formulas.quantile_levels(settings)}
 
 
-def _statistics(rows: Bound, kind: target.Target | None) -> Bound:
+def _cap(side: str, quantiles: Bound, settings: Settings) -> pl.Expr:
+    at = {level: quantiles[str(level)] for level in formulas.quantile_levels(settings)}
+    near, far = (at[level] for level in settings.near_and_far_quartiles(side))
+    return formulas.cap(side, formulas.fence(near, far, settings), at, settings).first()
+
+
+def _statistics(totals: Bound, kind: target.Target | None, settings: Settings) -> Bound:
     """Everything that the alphas depend on, one value each."""
-    x = rows["x"]
-    statistics = {"rows": x.count()}
-    if kind:
-        statistics |= {"labels": rows["y"].count(), "spread": kind.spread(rows["y"])}
+    outer = totals["outer"].explode(empty_as_null=False).struct
+    x = outer.field("x")
+    statistics = {"rows": totals["rows"].first(), **(kind.overall(totals["y"]) if kind else {})}
     for side in SIDES:
-        cap = rows["caps"].first().struct.field(side)
-        in_tail = x < cap if side == "lower" else x > cap
+        cap = _cap(side, totals, settings)
+        in_tail = x.is_finite() & (x < cap if side == "lower" else x > cap)
         excess = (x.filter(in_tail) - cap).abs()
         statistics |= {
             f"{side}_cap": cap,
@@ -98,10 +119,11 @@ def _statistics(rows: Bound, kind: target.Target | None) -> Bound:
             f"{side}_max": excess.max(),
         }
         if kind:
-            tail_labels = rows["y"].filter(in_tail)
+            y = outer.field("y")
+            tail_labels = y.filter(in_tail & kind.is_labelled(y))
             statistics |= {
-                f"{side}_labels": tail_labels.count(),
-                f"{side}_shift": kind.shift(rows["y"], tail_labels),
+                f"{side}_labels": tail_labels.len(),
+                f"{side}_shift": kind.shift(totals["y"], tail_labels),
             }
     return statistics
 

@@ -4,61 +4,97 @@ from typing import Protocol
 
 import polars as pl
 
+from polars_aepc.binding import Bound, pack
 from polars_aepc.columns import is_text
 from polars_aepc.errors import ColumnError
 
 
 class Target(Protocol):
-    """The statistics that `formulas.target_score` needs. Null stands for an unlabelled row."""
+    """The statistics that `formulas.target_score` needs."""
 
     def labels(self, y: pl.Expr) -> pl.Expr:
-        """The target column in the form that the other two methods take."""
+        """The target column in the form that the other methods take."""
 
-    def spread(self, labels: pl.Expr) -> pl.Expr:
-        """The standard deviation, with ddof = 0."""
+    def is_labelled(self, labels: pl.Expr) -> pl.Expr:
+        """True for the rows that have a label; false or null for the others."""
 
-    def shift(self, labels: pl.Expr, tail_labels: pl.Expr) -> pl.Expr:
+    def totals(self, labels: pl.Expr) -> pl.Expr:
+        """One value that sums up the labelled rows, for the two methods below."""
+
+    def overall(self, totals: pl.Expr) -> Bound:
+        """The number of `labels`, and their `spread`: the standard deviation, with ddof = 0."""
+
+    def shift(self, totals: pl.Expr, tail_labels: pl.Expr) -> pl.Expr:
         """The distance from the tail's mean to the mean of all labels."""
 
 
-class _Numbers:
+class Numbers:
+    """A `Target` that is measured by its mean."""
+
     def labels(self, y: pl.Expr) -> pl.Expr:
-        y = y.cast(pl.Float64)
-        y = pl.when(y.is_finite()).then(y)
-        # Moving to zero keeps the digits of a target near 1e9, and gives a constant one a spread
-        # of exactly 0.
-        return y - y.min()
+        """See `Target`."""
+        return y.cast(pl.Float64)
 
-    def spread(self, labels: pl.Expr) -> pl.Expr:
-        return labels.std(ddof=0)
+    def is_labelled(self, labels: pl.Expr) -> pl.Expr:
+        """See `Target`."""
+        return labels.is_finite()
 
-    def shift(self, labels: pl.Expr, tail_labels: pl.Expr) -> pl.Expr:
-        return (tail_labels.mean() - labels.mean()).abs()
+    def totals(self, labels: pl.Expr) -> pl.Expr:
+        """See `Target`."""
+        # Means are measured from the first label. That keeps the digits of a target near 1e9, and
+        # gives a constant one a shift of exactly 0.
+        y = pl.element()
+        totals = {"labels": y.len(), "spread": y.std(ddof=0), "anchor": y.first()}
+        return labels.implode().list.agg(pack(totals | {"mean": (y - y.first()).mean()}))
+
+    def overall(self, totals: pl.Expr) -> Bound:
+        """See `Target`."""
+        return {name: totals.struct.field(name).first() for name in ("labels", "spread")}
+
+    def shift(self, totals: pl.Expr, tail_labels: pl.Expr) -> pl.Expr:
+        """See `Target`."""
+        anchor, mean = (totals.struct.field(name).first() for name in ("anchor", "mean"))
+        return ((tail_labels - anchor).mean() - mean).abs()
 
 
-class _Classes:
+class Classes:
+    """A `Target` that is measured by the shares of its classes."""
+
     def labels(self, y: pl.Expr) -> pl.Expr:
+        """See `Target`."""
         return y
 
-    def spread(self, labels: pl.Expr) -> pl.Expr:
-        shares = _shares(labels)
-        return (shares * (1 - shares)).sum().sqrt()
+    def is_labelled(self, labels: pl.Expr) -> pl.Expr:
+        """See `Target`."""
+        return labels.is_not_null()
 
-    def shift(self, labels: pl.Expr, tail_labels: pl.Expr) -> pl.Expr:
+    def totals(self, labels: pl.Expr) -> pl.Expr:
+        """See `Target`."""
+        return labels.alias("class").value_counts(name="count").implode()
+
+    def overall(self, totals: pl.Expr) -> Bound:
+        """See `Target`."""
+        _, counts = _classes_and_counts(totals)
+        shares = counts / counts.sum()
+        return {"labels": counts.sum(), "spread": (shares * (1 - shares)).sum().sqrt()}
+
+    def shift(self, totals: pl.Expr, tail_labels: pl.Expr) -> pl.Expr:
+        """See `Target`."""
+        classes, counts = _classes_and_counts(totals)
         # Counts come in order of first appearance. Leading with one row of each class lines the
         # tail's counts up with the whole column's, absent classes included.
-        one_of_each = labels.drop_nulls().unique(maintain_order=True)
-        counts = one_of_each.append(tail_labels.drop_nulls()).unique_counts() - 1
-        return (counts / tail_labels.count() - _shares(labels)).pow(2).sum().sqrt()
+        in_tail = classes.append(tail_labels).unique_counts() - 1
+        return (in_tail / tail_labels.len() - counts / counts.sum()).pow(2).sum().sqrt()
 
 
-def _shares(labels: pl.Expr) -> pl.Expr:
-    return labels.drop_nulls().unique_counts() / labels.count()
+def _classes_and_counts(totals: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+    rows = totals.explode(empty_as_null=False).struct
+    return rows.field("class"), rows.field("count")
 
 
 def for_dtype(name: str, dtype: pl.DataType) -> Target:
     """The statistics that suit a target."""
-    return _Classes() if holds_classes(name, dtype) else _Numbers()
+    return Classes() if holds_classes(name, dtype) else Numbers()
 
 
 def holds_classes(name: str, dtype: pl.DataType) -> bool:
