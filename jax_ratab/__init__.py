@@ -22,11 +22,11 @@ from jax_ratab.training.pretraining import pretrain
 from jax_ratab.views.ratab import RaTabView
 
 if TYPE_CHECKING:
-    from jax_ratab.archive import ModelFileError
     from jax_ratab.estimators.classifier import RaTabClassifier
     from jax_ratab.estimators.loading import load
     from jax_ratab.estimators.regressor import RaTabRegressor
     from jax_ratab.tables.encoder import TableEncoder
+    from polars_aepc import ModelFileError
 
 __all__ = [
     "MLP",

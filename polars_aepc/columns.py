@@ -17,6 +17,11 @@ def by_name(name: str) -> pl.Expr:
     return cs.by_name(name).as_expr().alias(name) if is_pattern else pl.col(name)
 
 
+def unnamed(column: pl.Series) -> pl.Series:
+    """The values alone. Most methods of a Series go through `pl.col`, and fail on `^a$`."""
+    return column.alias("")
+
+
 def is_text(dtype: pl.DataType) -> bool:
     """Whether the dtype holds text, stored plainly or as codes."""
     return isinstance(dtype, pl.String | pl.Categorical | pl.Enum)

@@ -40,10 +40,11 @@ def check(
     totals = fitted.group_by("column", maintain_order=True).agg(
         pl.col("rows", *_COUNTS.values()).sum()
     )
-    shares = {}
+    # Polars divides by a scalar less exactly, and equal shares should compare equal.
+    seen, shares = pl.Series([counts["rows"]] * totals.height, dtype=pl.Int64), {}
     for kind, count in _COUNTS.items():
         found = pl.Series([counts[f"{kind}{i}"] for i in range(len(parameters))], dtype=pl.Int64)
-        shares[f"{kind}_share"] = (found / counts["rows"]).fill_nan(None)
+        shares[f"{kind}_share"] = (found / seen).fill_nan(None)
         shares[f"fitted_{kind}_share"] = totals[count] / totals["rows"]
     return pl.DataFrame({"column": totals["column"], **shares}).select(
         "column",

@@ -81,8 +81,8 @@ def _by_score(x: pl.Expr, labelled: _Labelled, settings: Settings) -> pl.Expr:
         y, kind = labelled
         y = columns["y"] = kind.labels(y)
         totals["y"] = kind.totals(y.filter(x.is_finite() & kind.is_labelled(y)))
-    inner = settings.lower_quantiles[1], settings.upper_quantiles[0]
-    outer = ~x.is_between(*(quantiles[str(level)] for level in inner))
+    low, high = settings.lower_quantiles[1], settings.upper_quantiles[0]
+    outer = ~x.is_between(quantiles[str(low)], quantiles[str(high)])
     totals["outer"] = pack(columns).filter(outer).implode()
     return aggregate(
         totals,
@@ -100,7 +100,8 @@ def _quantiles(x: pl.Expr, settings: Settings) -> Bound:
 def _cap(side: str, quantiles: Bound, settings: Settings) -> pl.Expr:
     at = {level: quantiles[str(level)] for level in formulas.quantile_levels(settings)}
     near, far = (at[level] for level in settings.near_and_far_quartiles(side))
-    return formulas.cap(side, formulas.fence(near, far, settings), at, settings).first()
+    cap: pl.Expr = formulas.cap(side, formulas.fence(near, far, settings), at, settings)
+    return cap.first()
 
 
 def _statistics(totals: Bound, kind: target.Target | None, settings: Settings) -> Bound:

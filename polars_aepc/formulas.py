@@ -5,17 +5,16 @@ Nothing here aggregates, so any fit that can supply the statistics can use them.
 
 import math
 from collections.abc import Mapping
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
 import polars as pl
 
 from polars_aepc.settings import Settings
 
 SIDES = ("lower", "upper")
 
-# A frame fit also places caps from bounds on the quantiles, which it holds as arrays.
-Number = TypeVar("Number", pl.Expr, np.ndarray)
+Number: TypeAlias = Any
+"""An expression, or an array: a frame fit also places caps from bounds on the quantiles."""
 
 
 class Parameters(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import polars as pl
 
-from polars_aepc.columns import by_name, family, is_text, require, unused_name
+from polars_aepc.columns import by_name, family, is_text, require, unnamed, unused_name
 from polars_aepc.errors import ColumnError
 
 _DTYPES: dict[str, Any] = {
@@ -48,7 +48,8 @@ class Keys:
         """The rows in their order, each with its key's row of `values`, or nulls for a new key."""
         schema = rows.collect_schema()
         require(self.names, schema, "the table")
-        theirs, ours = [], {}
+        theirs: list[pl.Expr] = []
+        ours: dict[str, pl.Series] = {}
         for key in self.frame:
             dtype = _common_dtype(key.name, schema[key.name], key.dtype)
             theirs.append(by_name(key.name).cast(dtype))
@@ -89,10 +90,11 @@ class Keys:
         for column, values in zip(columns, zip(*keys, strict=True), strict=True):
             arguments = {name: column[name] for name in _ARGUMENTS if name in column}
             dtype = _DTYPES[column["dtype"]](**arguments)
-            plain = pl.Series(column["name"], values, _plain(pl.Series(dtype=dtype)).dtype)
+            plain = pl.Series("", values, _plain(pl.Series(dtype=dtype)).dtype)
             if isinstance(dtype, pl.Datetime):
                 plain = plain.str.to_datetime(time_unit=dtype.time_unit).to_physical()
-            series.append(plain.str.to_date() if dtype == pl.Date else plain.cast(dtype))
+            key = plain.str.to_date() if dtype == pl.Date else plain.cast(dtype)
+            series.append(key.alias(column["name"]))
         frame = pl.DataFrame(series)
         if frame.is_duplicated().any():
             raise ValueError("two groups have the same key")
@@ -101,7 +103,7 @@ class Keys:
 
 def _plain(key: pl.Series) -> pl.Series:
     """Values that JSON holds exactly. A time with a zone is written in UTC."""
-    dtype = key.dtype
+    key, dtype = unnamed(key), key.dtype
     if isinstance(dtype, pl.Datetime):
         return key.to_physical().cast(pl.Datetime(dtype.time_unit)).dt.to_string()
     if dtype.is_float() or isinstance(dtype, pl.Decimal | pl.Date):

@@ -75,7 +75,7 @@ class Model:
     @property
     def overall(self) -> "Model":
         """The model of all rows together, which a per-group model uses for a new group."""
-        return Model(**self._parts() | {"groups": None})
+        return Model(**self._parts(with_groups=False))
 
     def summary(self) -> pl.DataFrame:
         """A row for each column and group: its parameters, and what they were made of.
@@ -159,11 +159,13 @@ class Model:
 
     def __repr__(self) -> str:
         count = len(self.columns)
-        title = f"AEPC model of {count:,} column{'s' * (count != 1)}"
-        title += f", fitted on {self._overall['rows'][0]:,} rows" if count else ""
+        title = f"AEPC model of {_counted(count, 'column')}"
+        title += f", fitted on {_counted(self._overall['rows'][0], 'row')}" if count else ""
         title += "" if self.target is None else f", target {self.target!r}"
         if self._groups is not None:
-            title += f", {len(self._groups[0]):,} groups by {', '.join(map(repr, self.by))}"
+            title += (
+                f", {_counted(len(self._groups[0]), 'group')} by {', '.join(map(repr, self.by))}"
+            )
             title += "\nOver all rows:"
         shown = list(self._records.values())[:_COLUMNS_SHOWN]
         table = [["column", *Parameters._fields]] + [
@@ -184,9 +186,13 @@ class Model:
     def _records(self) -> dict[str, dict[str, Any]]:
         return {record["column"]: record for record in self._overall.to_dicts()}
 
-    def _parts(self) -> dict[str, Any]:
+    def _parts(self, *, with_groups: bool = True) -> dict[str, Any]:
         options = {"target": self.target, "settings": self.settings, "skipped": self.skipped}
-        return options | {"overall": self._overall, "groups": self._groups}
+        return options | {"overall": self._overall, "groups": self._groups if with_groups else None}
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def load(path: str | os.PathLike[str]) -> Model:

@@ -57,7 +57,8 @@ def document(
     groups: tuple[Keys, pl.DataFrame] | None,
 ) -> Document:
     """A model's parts as JSON can hold them."""
-    by, records = [], []
+    by: list[Document] = []
+    records = []
     if groups is not None:
         by, keys = groups[0].to_json()
         rows = groups[1].to_dicts()
@@ -121,7 +122,7 @@ def _records(rows: list[dict[str, Any]]) -> Document:
 
 def _table(names: list[str], groups: list[Document]) -> pl.DataFrame:
     records = [group[name] for name in names for group in groups]
-    fields = {"column": [name for name in names for _ in groups]}
+    fields: Document = {"column": [name for name in names for _ in groups]}
     for field, dtype in list(SCHEMA.items())[1:]:
         values = [record[field] for record in records]
         fields[field] = [float(v) if dtype.is_float() and v is not None else v for v in values]

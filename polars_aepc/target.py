@@ -43,9 +43,8 @@ class Numbers:
         """See `Target`."""
         # Means are measured from the first label. That keeps the digits of a target near 1e9, and
         # gives a constant one a shift of exactly 0.
-        y = pl.element()
-        totals = {"labels": y.len(), "spread": y.std(ddof=0), "anchor": y.first()}
-        return labels.implode().list.agg(pack(totals | {"mean": (y - y.first()).mean()}))
+        totals = {"labels": labels.len(), "spread": labels.std(ddof=0), "anchor": labels.first()}
+        return pack(totals | {"mean": (labels - labels.first()).mean()})
 
     def overall(self, totals: pl.Expr) -> Bound:
         """See `Target`."""

@@ -21,13 +21,14 @@ from jax_ratab.inference import infer
 from jax_ratab.predictor import Predictor
 from jax_ratab.progress import training_bar
 from jax_ratab.tables.encoder import Columns, Preprocessing, TableEncoder
-from jax_ratab.tables.inputs import TableLike, TargetLike, as_frame, keep_categories, split_target
+from jax_ratab.tables.target_column import TargetLike, split_target
 from jax_ratab.training.finetuning import finetune
 from jax_ratab.training.loop import Trained
 from jax_ratab.training.optimizer import adamw
 from jax_ratab.training.pretraining import pretrain
 from jax_ratab.views.ratab import RaTabView
 from polars_aepc import InputError
+from polars_aepc.inputs import TableLike, as_frame, keep_categories
 
 T = TypeVar("T", bound=Target)
 

@@ -5,7 +5,7 @@ from sklearn.base import ClassifierMixin
 
 from jax_ratab.estimators.base import RaTabEstimator
 from jax_ratab.estimators.targets import Classes
-from jax_ratab.tables.inputs import TableLike
+from polars_aepc.inputs import TableLike
 
 
 class RaTabClassifier(ClassifierMixin, RaTabEstimator[Classes]):  # type: ignore[misc]

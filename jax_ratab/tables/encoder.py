@@ -13,11 +13,12 @@ from jax_ratab import archive
 from jax_ratab.batch import Batch, Layout
 from jax_ratab.tables.categories import Category
 from jax_ratab.tables.dates import Date
-from jax_ratab.tables.inputs import TableLike, TargetLike, as_frame, keep_categories, split_target
-from jax_ratab.tables.numbers import Number, holds_numbers
+from jax_ratab.tables.numbers import Number, fit_aepc, holds_numbers
 from jax_ratab.tables.scaling import Scaling
 from jax_ratab.tables.screening import check_dtype, is_measurement, reason_to_leave_out
+from jax_ratab.tables.target_column import TargetLike, split_target
 from polars_aepc.columns import is_text, require
+from polars_aepc.inputs import TableLike, as_frame, keep_categories
 
 Preprocessing = Literal["aepc", "quantile_clip"] | aepc.Settings | None
 Columns = str | Sequence[str | int] | None
@@ -74,7 +75,7 @@ class TableEncoder:
             raise aepc.InputError(f"There is nothing to learn from: the table is {frame.shape}.")
         frame, settings = keep_categories(frame, X), self._settings()
         categorical, exclude = _names(self.categorical, frame), _names(self.exclude, frame)
-        features: list[Feature] = []
+        kinds: dict[str, type[Feature]] = {}
         skipped = {}
         for column in frame:
             name, dtype = column.name, column.dtype
@@ -85,16 +86,18 @@ class TableEncoder:
             if reason := reason_to_leave_out(column, wanted=name in categorical):
                 skipped[name] = reason
             elif name in categorical or is_text(dtype):
-                features.append(Category.fit(column))
-            elif holds_numbers(dtype):
-                features.append(
-                    Number.fit(column, target, settings if is_measurement(column) else None)
-                )
+                kinds[name] = Category
             else:
-                features.append(Date.fit(column))
-        if not features:
+                kinds[name] = Number if holds_numbers(dtype) else Date
+        if not kinds:
             reasons = ", ".join(f"{name!r} ({reason})" for name, reason in skipped.items())
             raise aepc.ColumnError(f"No column is left to learn from: {reasons}.")
+        numbers = [frame[name] for name, kind in kinds.items() if kind is Number]
+        fitted = fit_aepc([c for c in numbers if is_measurement(c)], target, settings)
+        features = [
+            Number.fit(frame[name], fitted[name]) if name in fitted else kind.fit(frame[name])
+            for name, kind in kinds.items()
+        ]
         self.columns_, self.features_, self.skipped_ = frame.columns, features, skipped
         return self
 

@@ -1,6 +1,7 @@
 """Numeric columns: AEPC, then standardising."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,7 +10,8 @@ import polars as pl
 
 from jax_ratab.tables.parsing import parse
 from jax_ratab.tables.scaling import Scaling
-from polars_aepc import Settings, col
+from polars_aepc import FrameNamespace, Settings, col
+from polars_aepc.columns import unused_name
 from polars_aepc.files import cells
 
 Parameters = dict[str, float | None]
@@ -30,13 +32,11 @@ class Number:
     aepc: Parameters | None
 
     @classmethod
-    def fit(cls, column: pl.Series, target: pl.Series | None, settings: Settings | None) -> Self:
-        """Learn from a column that has a finite value. With no settings, nothing is softened."""
+    def fit(cls, column: pl.Series, fitted: dict[str, float] | None = None) -> Self:
+        """Learn from a column that has a finite value, softened if AEPC was `fitted` to it."""
         x = as_numbers(column)
-        if settings is None:
+        if fitted is None:
             return cls(column.name, Scaling.fit(x.drop_nulls().to_numpy()), None)
-        rows = pl.DataFrame({"x": x} if target is None else {"x": x, "y": target})
-        fitted = rows.select(_X.aepc.fit(None if target is None else "y", settings=settings)).item()
         parameters = {key: None if math.isinf(value) else value for key, value in fitted.items()}
         softened = _soften(x, parameters).drop_nulls().to_numpy()
         # A share of a wild value, such as 999999999 for "unknown", is still wild, and would set a
@@ -55,6 +55,21 @@ class Number:
         """The one feature, with NaN where it is missing."""
         x = as_numbers(column)
         return [self.scaling.as_input((_soften(x, self.aepc) if self.aepc else x).to_numpy())]
+
+
+def fit_aepc(
+    columns: Sequence[pl.Series], target: pl.Series | None, settings: Settings | None
+) -> dict[str, dict[str, float] | None]:
+    """Each column's caps and alphas, from one frame fit. With no settings, there are none."""
+    if settings is None or not columns:
+        return {}
+    rows = pl.DataFrame([as_numbers(column) for column in columns])
+    names, y = rows.columns, None
+    if target is not None:
+        y = unused_name(target.name, names)
+        rows = rows.with_columns(target.alias(y))
+    model = FrameNamespace(rows).fit(y, columns=names, settings=settings, progress=False)
+    return {name: model.parameters(name) for name in names}
 
 
 def holds_numbers(dtype: pl.DataType) -> bool:

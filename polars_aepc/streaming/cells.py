@@ -103,7 +103,7 @@ class Cells:
         cell, starts = groups.astype(np.intp) * width, self.starts.ravel()
         while width := width // 2:
             cell += (starts[width:].take(cell) <= x) * width
-        return cell
+        return np.asarray(cell)
 
 
 def _ends(starts: np.ndarray) -> np.ndarray:

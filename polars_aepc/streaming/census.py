@@ -59,6 +59,6 @@ class Census:
         """Each group's least and greatest value, or 0 if it has none."""
         return Span(*np.where(self.rows > 0, [self._low, self._high], 0))
 
-    def _extend(self, low: np.ndarray, high: np.ndarray) -> None:
+    def _extend(self, low: np.ndarray | float, high: np.ndarray | float) -> None:
         np.minimum(self._low, low, out=self._low)
         np.maximum(self._high, high, out=self._high)

@@ -75,7 +75,8 @@ class Products:
         self._sums[:, part] += sum_by(groups, x, n_groups)
         self._squares[:, part] += sum_by(groups, x * x, n_groups)
         if self._anchor is None:
-            np.add.at(self._with_y[:, :, part], (0 if groups is None else groups, labels), x)
+            cells: Any = 0 if groups is None else groups, labels
+            np.add.at(self._with_y[:, :, part], cells, x)
         else:
             y = labels - spread_over(groups, self._anchor)
             self._with_y[:, 0, part] += sum_by(groups, x * y, n_groups)

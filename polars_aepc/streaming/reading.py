@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from polars_aepc.columns import unnamed
 from polars_aepc.streaming.coding import Coding
 from polars_aepc.streaming.rows import Rows
 from polars_aepc.streaming.search import Request
@@ -72,7 +73,7 @@ class Reading:
         def add_column(column: pl.Series) -> None:
             name = column.name
             if name in self.shapes:
-                self.shapes[name].add(column)
+                self.shapes[name].add(unnamed(column))
             x = column.cast(pl.Float64).rechunk().to_numpy()
             rows = Rows.finite(x, context)
             self.fingerprints[name].add(x, salt, *rows.extremes)

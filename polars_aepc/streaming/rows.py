@@ -74,8 +74,8 @@ class Rows(NamedTuple):
 
     x: np.ndarray
     context: Context
-    extremes: tuple[float, float] | None = None
-    """The least and the greatest of a whole batch, which the check for missing values finds."""
+    extremes: tuple[float, float] = (math.nan, math.nan)
+    """The least and the greatest of a whole batch, as `finite` finds them; NaN for a part."""
 
     @classmethod
     def finite(cls, x: np.ndarray, context: Context) -> "Rows":

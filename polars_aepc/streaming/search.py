@@ -90,7 +90,7 @@ class Search:
         if self._labels:
             found |= {"labels": self._labels.count, "spread": self._labels.spread()}
         for (side, tail), extreme in zip(location.tails.items(), self._extremes, strict=True):
-            cap, count = tail.cap.low, tail.count.low
+            cap, count = tail.cap.low, tail.rows.low
             found |= {
                 f"{side}_cap": cap,
                 f"{side}_count": count,
@@ -109,6 +109,7 @@ class Search:
 
     def _ask_for_products(self, tally: Tally) -> None:
         caps = Span(self.statistics["lower_cap"], self.statistics["upper_cap"])
+        assert self._labels is not None
         anchor = self._labels.anchor if self._scope.n_classes is None else None
         self.request = partial(Products, self._scope, caps, anchor)
         if tally.n_kept == self._rows.sum():

@@ -30,14 +30,14 @@ class Tail(NamedTuple):
     """Bounds on one side's cap, on the number of rows beyond it, and on their two middle values."""
 
     cap: Span
-    count: Span
+    rows: Span
     middle: tuple[Span, Span]
 
     @property
     def known(self) -> np.ndarray:
         """Where all three are exact."""
         middle = self.middle[0].known & self.middle[1].known
-        return np.asarray(self.cap.known & self.count.known & (middle | (self.count.high == 0)))
+        return np.asarray(self.cap.known & self.rows.known & (middle | (self.rows.high == 0)))
 
     @property
     def median_excess(self) -> np.ndarray:

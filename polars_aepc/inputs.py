@@ -7,15 +7,10 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from jax_ratab.tables.missing import nan_as_null
-from polars_aepc import InputError
-from polars_aepc.columns import require
+from polars_aepc.errors import InputError
 
 TableLike: TypeAlias = Any
 """A Polars DataFrame or LazyFrame, a pandas DataFrame, an Arrow table or a NumPy matrix."""
-
-TargetLike: TypeAlias = Any
-"""An array, a Series, or the name of a column of the table."""
 
 
 def as_frame(table: TableLike, names: Sequence[str] | None = None) -> pl.DataFrame:
@@ -39,26 +34,26 @@ def as_frame(table: TableLike, names: Sequence[str] | None = None) -> pl.DataFra
     return pl.DataFrame([_as_series(*column) for column in zip(names, matrix.T, strict=True)])
 
 
-def split_target(frame: pl.DataFrame, y: TargetLike) -> tuple[pl.DataFrame, pl.Series]:
-    """The features, and the target with null for each unlabelled row.
-
-    A column with the target's name and values is not left among the features.
-    """
-    if isinstance(y, str):
-        require([y], frame.columns, "the table")
-        y = frame.get_column(y)
-    elif np.ndim(y) == 2 and np.shape(y)[1] == 1:
+def as_target(y: Any, rows: int) -> pl.Series:
+    """An array or a Series as the target of a table of this many rows."""
+    if hasattr(y, "__array__") and not hasattr(y, "__len__"):
+        y = np.asarray(y)
+    if np.ndim(y) == 2 and np.shape(y)[1] == 1:
         y = as_frame(y).to_series()
     elif np.ndim(y) != 1:
         raise InputError(f"The target must be one column; it has shape {np.shape(y)}.")
     target = _as_series(str(getattr(y, "name", None) or "y"), y)
     if target.dtype == pl.Object:
         raise InputError(f"The target {target.name!r} must hold values of one type.")
-    if len(target) != frame.height:
-        raise InputError(f"The table has {frame.height} rows, and the target has {len(target)}.")
-    if target.name in frame.columns and frame.get_column(target.name).equals(target):
-        frame = frame[[name for name in frame.columns if name != target.name]]
-    return frame, nan_as_null(target)
+    if len(target) != rows:
+        raise InputError(f"The table has {rows} rows, and the target has {len(target)}.")
+    return target
+
+
+def is_frame(table: TableLike) -> bool:
+    """Whether the table's columns have names and types of their own."""
+    frames = pl.DataFrame | pl.LazyFrame | pa.Table | pa.RecordBatch
+    return isinstance(table, frames) or _is_pandas_frame(table)
 
 
 def keep_categories(features: pl.DataFrame, table: TableLike) -> pl.DataFrame:
