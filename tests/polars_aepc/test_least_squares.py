@@ -80,7 +80,7 @@ def test_an_empty_tail_takes_the_least_alpha(alphas):
         pl.lit(None, pl.Float64).alias("y"),
         pl.lit(0.1).alias("x"),
         # The caps are both 0, so every alpha scales the one other value alike.
-        (X == X.max()).cast(pl.Float64) * 50,
+        (X.max() == X).cast(pl.Float64) * 50,
     ],
 )
 def test_ties_take_the_least_alpha(alphas, change):

@@ -29,6 +29,7 @@ def train(tables):
 def test_parameters(train, column, parameters, quantile_caps):
     fitted = train.select(cs.numeric().aepc.fit("quality"))[column].item()
     assert tuple(fitted.values()) == pytest.approx(parameters, abs=5e-7)
+    assert train.aepc.fit("quality").parameters(column) == pytest.approx(fitted, abs=1e-12)
     clip = train.select(pl.col(column).aepc.fit(settings=QUANTILE_CLIP)).item()
     assert tuple(clip.values()) == pytest.approx((*quantile_caps, 0, 0), abs=5e-7)
 

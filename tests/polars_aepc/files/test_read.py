@@ -5,6 +5,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import polars_aepc as aepc
+from polars_aepc.files import parquet
 
 CLEAN = pl.DataFrame({"n": [1, 2, None], "x": [1.5, None, -20.25], "word": ["a b", "NA", "염"]})
 
@@ -142,6 +143,47 @@ def test_several_files_match_by_name(tmp_path):
         aepc.scan([paths["1"], paths["text"]])
     with pytest.raises(aepc.ColumnError, match=r"'b' is not in .*short\.csv"):
         aepc.scan([paths["1"], paths["short"]])
+
+
+def test_folders_and_patterns(tmp_path):
+    for name in ("b/1.parquet", "a.pq", "_temporary/0.parquet", ".half.parquet"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        pl.DataFrame({"file": [name]}).write_parquet(tmp_path / name)
+    (tmp_path / "README.txt").write_text("Not a table.")
+    assert aepc.scan(tmp_path).collect()["file"].to_list() == ["a.pq", "b/1.parquet"]
+    assert aepc.scan(tmp_path / "b" / "*.parquet").collect().item() == "b/1.parquet"
+    with pytest.raises(aepc.TableFileError, match="does not exist"):
+        aepc.scan(tmp_path / "*.csv")
+    (tmp_path / "b").rename(tmp_path / "year=2020")
+    with pytest.raises(aepc.TableFileError, match="Hive partitions"):
+        aepc.scan(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        lambda f: f,
+        lambda f: f.select("word", "n"),
+        lambda f: f.select(pl.len()),
+        lambda f: f.head(13),
+        lambda f: f.filter(pl.col("n") == 2).select("x").head(5),
+        lambda f: f.head(20).filter(pl.col("n") == 2),
+    ],
+)
+def test_a_huge_row_group_is_read_by_pages(tmp_path, monkeypatch, query):
+    monkeypatch.setattr(parquet, "_MOST_ROWS_DECODED_WHOLE", 50)
+    monkeypatch.setattr(parquet, "_BATCH_ROWS", 7)
+    frame = pl.concat([CLEAN] * 20).with_columns(
+        code=pl.col("word").cast(pl.Categorical),
+        level=pl.col("word").cast(pl.Enum(CLEAN["word"])),
+        price=pl.col("x").cast(pl.Decimal(9, 2)),
+        time=datetime(2020, 1, 1, tzinfo=UTC),
+        items=pl.concat_list("n"),
+    )
+    frame.write_parquet(tmp_path / "t.parquet")
+    rows = aepc.scan(tmp_path / "t.parquet")
+    assert "python" in rows.explain().lower()
+    assert_frame_equal(query(rows).collect(), query(frame))
 
 
 def test_public_files(tables):

@@ -129,6 +129,24 @@ def test_a_long_column_takes_few_passes(shape, order):
     assert len(reads) <= (1 if order == "shuffled" else 3)
 
 
+def test_many_groups_of_tied_values_settle():
+    rng, n = np.random.default_rng(0), 200 * 4000
+    frame = pl.DataFrame({"x": rng.gamma(2, 20, n).round(), "g": rng.integers(200, size=n)})
+    # An endless search would come to the empty version, and fail.
+    source = FrameSource(counted([[frame]] * 8 + [[frame.clear()]], []))
+    model = fit(source, None, "x", "g", SETTINGS[0], budget=Budget(200 * 200, (1, 1)))
+    assert_matches_expression(model, frame, None, SETTINGS[0])
+
+
+def test_least_squares_in_several_passes():
+    frame, options = (
+        table("heavy tails", "rising", 5000, 0),
+        aepc.Settings(alpha_rule="least_squares"),
+    )
+    model = fit(FrameSource(frame), "y", None, "g", options, budget=small(256))
+    assert_matches_expression(model, frame, "y", options)
+
+
 def test_the_same_rows_give_the_same_model_to_the_bit():
     frame = table("heavy tails", "rising", 50_000, seed=0)
     first, second = (
