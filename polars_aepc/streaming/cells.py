@@ -35,14 +35,19 @@ class Cells:
         return cls(body.low[:, None], np.ones((n_groups, 1), bool), body)
 
     @classmethod
-    def around(cls, location: Location) -> Self:
-        """Cells that keep every row in an open window, unless all of a cell's values are equal."""
+    def around(cls, location: Location, *, at_gaps: bool = False) -> Self:
+        """Cells that keep every row in an open window, unless all of a cell's values are equal.
+
+        A window that spans a gap between two clusters never narrows, if each cluster fills one of
+        its bins. `at_gaps` gives each its own cell, at the price of more cells.
+        """
         spans, opened, proves = zip(*location.windows.values(), strict=True)
         low, high = (np.stack(bound, axis=1) for bound in zip(*spans, strict=True))
         is_open = np.stack(opened, axis=1)
         cut = np.hstack([is_open | np.stack(end, axis=1) for end in zip(*proves, strict=True)])
         cuts = np.where(cut, np.hstack([low, np.nextafter(high, np.inf)]), np.inf)
-        cuts = np.sort(np.hstack([np.full((len(cuts), 1), -np.inf), cuts]), axis=1)
+        gaps = _gaps(location) if at_gaps else []
+        cuts = np.sort(np.column_stack([np.full(len(cuts), -np.inf), cuts, *gaps]), axis=1)
         cuts[:, 1:][cuts[:, 1:] == cuts[:, :-1]] = np.inf
         cuts.sort(axis=1)
         # Bisection wants a power of two.
@@ -104,6 +109,14 @@ class Cells:
         while width := width // 2:
             cell += (starts[width:].take(cell) <= x) * width
         return np.asarray(cell)
+
+
+def _gaps(location: Location) -> list[np.ndarray]:
+    return [
+        np.where((below.high < above.low) & ~(below.known & above.known), cut, np.inf)
+        for below, above in location.ends
+        for cut in (np.nextafter(below.high, np.inf), above.low)
+    ]
 
 
 def _ends(starts: np.ndarray) -> np.ndarray:

@@ -17,7 +17,8 @@ from polars_aepc.streaming.windows import Location, locate
 
 # In standard errors. A rank that falls outside its window costs a pass, never exactness.
 _MARGIN = 4.5
-_LINEAR_PASSES = 3
+# These passes take the cuts that are usually best; later ones those that are sure to make progress.
+_HOPEFUL_PASSES = 3
 _SPARSE_SAMPLE = 1 << 13
 
 Request = Callable[[], Any]
@@ -65,7 +66,7 @@ class Search:
             if not self._conclude(summary, self._proved):
                 self._look_closer(self._proved, ranks, 1)
         else:
-            self.statistics |= summary.matrices(self._labels)
+            self.statistics |= summary.matrices()
 
     def _after_census(self, census: Census) -> None:
         self._rows, self._extremes, self._labels = census.rows, census.extremes(), census.labels
@@ -78,8 +79,9 @@ class Search:
         self._look_closer(location, ranks, weight)
 
     def _look_closer(self, location: Location, ranks: Ranks, weight: int) -> None:
-        linear = self._passes < _LINEAR_PASSES
-        cells = Cells.around(location).within_memory(ranks, weight, self._room, linear=linear)
+        hopeful = self._passes < _HOPEFUL_PASSES
+        cells = Cells.around(location, at_gaps=not hopeful)
+        cells = cells.within_memory(ranks, weight, self._room, linear=hopeful)
         self.request = partial(Tally, self._scope, cells)
 
     def _conclude(self, tally: Tally, location: Location) -> bool:
@@ -109,9 +111,8 @@ class Search:
 
     def _ask_for_products(self, tally: Tally) -> None:
         caps = Span(self.statistics["lower_cap"], self.statistics["upper_cap"])
-        assert self._labels is not None
-        anchor = self._labels.anchor if self._scope.n_classes is None else None
-        self.request = partial(Products, self._scope, caps, anchor)
+        labels = self._labels if self._scope.n_classes is None else None
+        self.request = partial(Products, self._scope, caps, labels)
         if tally.n_kept == self._rows.sum():
             products = self.request()
             products.add(tally.kept())

@@ -48,11 +48,16 @@ class Tail(NamedTuple):
 
 @dataclass(frozen=True)
 class Location:
-    """What some ranks say of the two tails, and the windows in which to learn the rest."""
+    """What some ranks say of the two tails, and the windows in which to learn the rest.
+
+    Attributes:
+        ends: For each quantile and median, bounds on the two values that it lies between.
+    """
 
     quantiles: Mapping[float, Span]
     tails: Mapping[str, Tail]
     windows: Mapping[Hashable, Window]
+    ends: Sequence[tuple[Span, Span]]
 
     @property
     def known(self) -> bool:
@@ -81,11 +86,12 @@ def locate(
         is_open = is_open & within.windows[name].open if within else is_open
         windows[name] = Window(span, is_open, proves or (nowhere, nowhere))
 
-    neighbours, quantiles = {}, {}
+    neighbours, quantiles, ends = {}, {}, []
     for level in formulas.quantile_levels(settings):
         position = (ranks.rows - 1) * level
         slack = _slack(ranks.rows, level, margin)
         below, above = _around(ranks, position - slack, position + slack)
+        ends.append((below, above))
         neighbours[level] = inside(level, Span(below.low, above.high))
         quantiles[level] = neighbours[level] if margin else _interpolate(below, above, position)
         if within:
@@ -121,7 +127,7 @@ def locate(
         mark((side, "cap"), cap, switched_on)
         mark((side, "median"), inside((side, "median"), Span(below.low, above.high)), switched_on)
         tails[side] = Tail(cap, count, (below, above))
-    return Location(quantiles, tails, windows)
+    return Location(quantiles, tails, windows, [*ends, *(t.middle for t in tails.values())])
 
 
 def _slack(rows: np.ndarray, level: float, margin: float) -> np.ndarray:

@@ -87,6 +87,14 @@ def test_ties_take_the_least_alpha(alphas, change):
     assert alphas(planted(0.3, 0.8).with_columns(change)) == (0.05, 0.05)
 
 
+def test_a_far_cap_from_unlabelled_rows_costs_no_digits(alphas):
+    far = pl.DataFrame({"x": [-1e12] * 100, "y": None}, schema_overrides={"y": pl.Float64})
+    frame = pl.concat([planted(1, 1), far])
+    cap = frame.aepc.fit().parameters("x")["upper_cap"]
+    frame = frame.with_columns(y=pl.col("y") - 0.6 * (X - cap).clip(0))
+    assert alphas(frame) == pytest.approx((0.05, 0.4))
+
+
 @settings(max_examples=30)
 @given(st.integers(0, 2**32), st.integers(30, 400), st.sampled_from([None, 2, 5]))
 def test_no_alphas_on_a_grid_do_better(seed, n, n_classes):

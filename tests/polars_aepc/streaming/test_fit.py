@@ -130,11 +130,21 @@ def test_a_long_column_takes_few_passes(shape, order):
 
 
 def test_many_groups_of_tied_values_settle():
-    rng, n = np.random.default_rng(0), 200 * 4000
-    frame = pl.DataFrame({"x": rng.gamma(2, 20, n).round(), "g": rng.integers(200, size=n)})
+    rng, n = np.random.default_rng(0), 1_000_000
+    frame = pl.DataFrame({"x": rng.gamma(2, 20, n).round(), "g": rng.integers(1000, size=n)})
     # An endless search would come to the empty version, and fail.
     source = FrameSource(counted([[frame]] * 8 + [[frame.clear()]], []))
-    model = fit(source, None, "x", "g", SETTINGS[0], budget=Budget(200 * 200, (1, 1)))
+    model = fit(source, None, "x", "g", SETTINGS[0], budget=Budget(160_000, (1, 1)))
+    assert_matches_expression(model, frame, None, SETTINGS[0])
+
+
+@pytest.mark.parametrize("sizes", [(1, 3), (3, 1), (39, 1), (199, 1), (398, 1, 1)])
+def test_a_rank_in_the_gap_between_two_clusters_settles(sizes):
+    rng, unit = np.random.default_rng(0), 40_000 // sum(sizes)
+    x = [1000.0**i * rng.uniform(1, 1 + 1e-9, size * unit) for i, size in enumerate(sizes)]
+    frame = pl.DataFrame({"x": np.concatenate(x)})
+    source = FrameSource(counted([[frame]] * 12 + [[frame.clear()]], []))
+    model = fit(source, None, "x", None, SETTINGS[0], budget=small(32, 40_000))
     assert_matches_expression(model, frame, None, SETTINGS[0])
 
 
