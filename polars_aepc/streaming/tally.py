@@ -90,6 +90,11 @@ class Tally:
         tally._settle_waiting()
         return tally
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker sends counts, not the rows that were waiting to be counted."""
+        self._settle_waiting()
+        return vars(self)
+
     def _settle_waiting(self) -> None:
         if self._waiting:
             self._settle(concatenate(self._waiting))
