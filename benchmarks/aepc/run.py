@@ -34,19 +34,15 @@ class Comparison(NamedTuple):
 FITS = [c.bare_scan, c.polars_quantiles, c.frame_fit]
 # Polars' quantiles need too much memory on the longest table, and minutes on the widest.
 ALONE = [c.bare_scan, c.frame_fit]
-OTHERS = [
-    c.polars_quantile_list,
-    c.numpy_quantiles,
-    c.duckdb_quantiles,
-    c.winsorizer,
-    c.squashing_scaler,
-]
+OTHERS = [c.polars_quantile_list, c.numpy_quantiles, c.duckdb_quantiles]
+# These take over 10 GB on the full table, so they get a quarter of it.
+TRANSFORMERS = [c.winsorizer, c.squashing_scaler]
 WRITES = [c.polars_copy, c.frame_transform]
 
 COMPARISONS = {
     "fit": Comparison(Table(), [*FITS, c.expression_fit, *OTHERS]),
     "transform": Comparison(Table(), WRITES, 1),
-    "10m-rows": Comparison(Table(10_000_000), FITS),
+    "10m-rows": Comparison(Table(10_000_000), [*FITS, *TRANSFORMERS]),
     "160m-rows": Comparison(Table(160_000_000), ALONE, 1),
     "1000-rows": Comparison(Table(1000), [*FITS, c.expression_fit]),
     "250-columns": Comparison(Table(320_000, 250), ALONE, 1),
