@@ -9,17 +9,26 @@ from typing import TYPE_CHECKING, Any
 
 from jax_ratab.batch import Batch, Layout
 from jax_ratab.decoder import MLPDecoder
+from jax_ratab.encoders.ft_transformer import FTTransformer
 from jax_ratab.encoders.mlp import MLP
+from jax_ratab.encoders.t2g_former import FeatureGraph, T2GFormer, Topology
 from jax_ratab.ensemble import Ensemble
 from jax_ratab.inference import infer
-from jax_ratab.losses import Reconstruction, contrastive_loss, reconstruction_loss
+from jax_ratab.losses import (
+    Reconstruction,
+    alignment,
+    contrastive_loss,
+    reconstruction_loss,
+    uniformity,
+)
 from jax_ratab.low_rank import truncate
 from jax_ratab.predictor import Predictor
+from jax_ratab.pretrainer import Pretrainer
 from jax_ratab.training.finetuning import finetune
 from jax_ratab.training.loop import DivergenceError
 from jax_ratab.training.optimizer import adamw
 from jax_ratab.training.pretraining import pretrain
-from jax_ratab.views.ratab import RaTabView
+from jax_ratab.views import CutMix, Masking, Mixup, RaTabView, Shuffling, View
 
 if TYPE_CHECKING:
     from jax_ratab.estimators.classifier import RaTabClassifier
@@ -31,18 +40,29 @@ if TYPE_CHECKING:
 __all__ = [
     "MLP",
     "Batch",
+    "CutMix",
     "DivergenceError",
     "Ensemble",
+    "FTTransformer",
+    "FeatureGraph",
     "Layout",
     "MLPDecoder",
+    "Masking",
+    "Mixup",
     "ModelFileError",
     "Predictor",
+    "Pretrainer",
     "RaTabClassifier",
     "RaTabRegressor",
     "RaTabView",
     "Reconstruction",
+    "Shuffling",
+    "T2GFormer",
     "TableEncoder",
+    "Topology",
+    "View",
     "adamw",
+    "alignment",
     "contrastive_loss",
     "finetune",
     "infer",
@@ -50,6 +70,7 @@ __all__ = [
     "pretrain",
     "reconstruction_loss",
     "truncate",
+    "uniformity",
 ]
 
 _LAZY = {

@@ -22,6 +22,15 @@ class Layout:
         # Compiled functions are looked up by their modules' layouts, which must therefore hash.
         object.__setattr__(self, "cardinalities", tuple(map(int, self.cardinalities)))
 
+    @property
+    def n_columns(self) -> int:
+        """The number of columns of both kinds."""
+        return self.n_numeric + len(self.cardinalities)
+
+    def blank(self) -> "Batch":
+        """One row of zeros."""
+        return Batch.from_arrays(np.zeros((1, self.n_numeric)), [[0] * len(self.cardinalities)])
+
 
 class Batch(NamedTuple):
     """What an encoder takes.

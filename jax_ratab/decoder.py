@@ -1,6 +1,7 @@
 """Mapping an encoding back to the row."""
 
 import itertools
+from collections.abc import Callable
 
 from flax import nnx
 from jaxtyping import Array, Float
@@ -8,18 +9,22 @@ from jaxtyping import Array, Float
 from jax_ratab.batch import Layout
 from jax_ratab.losses import Reconstruction
 
+Decoder = Callable[[Float[Array, "rows width"]], Reconstruction]
+
 
 class MLPDecoder(nnx.Module):
-    """One hidden layer, then a value for each numeric column and logits for each categorical."""
+    """Hidden layers, then a value for each numeric column and logits for each categorical."""
 
-    def __init__(self, width: int, layout: Layout, *, rngs: nnx.Rngs) -> None:
+    def __init__(self, width: int, layout: Layout, *, n_hidden: int = 1, rngs: nnx.Rngs) -> None:
         self.layout = layout
-        self.hidden = nnx.Linear(width, width, rngs=rngs)
+        self.hidden = nnx.List([nnx.Linear(width, width, rngs=rngs) for _ in range(n_hidden)])
         self.output = nnx.Linear(width, layout.n_numeric + sum(layout.cardinalities), rngs=rngs)
 
     def __call__(self, z: Float[Array, "rows width"]) -> Reconstruction:
         """Guess the row that each encoding came from."""
-        cells = self.output(nnx.relu(self.hidden(z)))
+        for layer in self.hidden:
+            z = nnx.relu(layer(z))
+        cells = self.output(z)
         ends = itertools.accumulate(self.layout.cardinalities, initial=self.layout.n_numeric)
         logits = [cells[:, start:end] for start, end in itertools.pairwise(ends)]
         return Reconstruction(cells[:, : self.layout.n_numeric], logits)

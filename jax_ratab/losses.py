@@ -1,4 +1,4 @@
-"""The two pre-training losses. Rows of weight 0 are padding, and change nothing."""
+"""The pre-training losses, and two measures of embeddings. Rows of weight 0 change nothing."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -11,6 +11,7 @@ from jax_ratab.batch import AnyArray, Batch
 
 Weights = Float[AnyArray, " rows"]
 Reduction = Literal["sum", "mean"]
+Metrics = dict[str, Scalar]
 
 
 class Reconstruction(NamedTuple):
@@ -60,15 +61,93 @@ def contrastive_loss(
     >>> round(float(contrastive_loss(jnp.zeros((2, 4)), jnp.zeros((2, 4)))), 4)  # ln 3
     1.0986
     """
-    rows = len(first)
-    weight = jnp.tile(jnp.ones(rows) if weight is None else weight, 2)
     views = jnp.concatenate([first, second])
+    return contrast_metrics(views, weight, temperature=temperature)["contrast"]
+
+
+def alignment(
+    first: Float[Array, "rows d"], second: Float[Array, "rows d"], weight: Weights | None = None
+) -> Scalar:
+    """The mean of ‖u − u⁺‖² over the two views of each row, at unit length (Wang and Isola 2020).
+
+    It is 0 when the views agree, and 2 when they are unrelated.
+
+    >>> float(alignment(jnp.eye(2), -jnp.eye(2)))
+    4.0
+    """
+    return weighted_mean(jnp.sum((_unit(first) - _unit(second)) ** 2, axis=-1), weight)
+
+
+def uniformity(embeddings: Float[Array, "rows d"], weight: Weights | None = None) -> Scalar:
+    """The log of the mean of exp(−2‖uᵢ − uⱼ‖²) over pairs of rows, at unit length.
+
+    It is 0 when all rows coincide, or there is no pair, and nears −4 as they spread evenly. It
+    compares 1,024 rows with all the others at a time.
+
+    >>> round(float(uniformity(jnp.eye(3))), 4)
+    -4.0
+    """
+    units = _unit(embeddings)
+    weights = jnp.ones(len(units)) if weight is None else jnp.asarray(weight)
+    sums = jax.lax.map(
+        lambda row: _closeness(units @ units[row], row, weights),
+        jnp.arange(len(units)),
+        batch_size=min(1024, len(units)),
+    )
+    return _log_mean_over_pairs(sums, weights)
+
+
+def contrast_metrics(
+    views: Float[Array, "both_views d"], weight: Weights | None, *, temperature: float | Scalar
+) -> Metrics:
+    """`contrastive_loss`, `alignment` and `uniformity`, from one matrix of cosines.
+
+    Args:
+        views: Every row's first view, and then every row's second.
+    """
+    rows, units = len(views) // 2, _unit(views)
+    weights = jnp.ones(rows) if weight is None else jnp.asarray(weight)
+    both, cosines = jnp.tile(weights, 2), _gram(units)
+    positive = jnp.sum(units[:rows] * units[rows:], axis=-1)
+    candidates = (both > 0) & ~jnp.eye(2 * rows, dtype=bool)
+    logits = jnp.where(candidates, cosines / temperature, -1e9)
+    losses = jax.nn.logsumexp(logits, axis=-1) - jnp.tile(positive, 2) / temperature
+    sums = _closeness(cosines[:rows, :rows], jnp.arange(rows)[:, None], weights)
+    return {
+        "contrast": weighted_mean(losses, both),
+        "alignment": weighted_mean(2 - 2 * positive, weights),
+        "uniformity": _log_mean_over_pairs(sums, weights),
+    }
+
+
+def _unit(vectors: Float[Array, "rows d"]) -> Float[Array, "rows d"]:
     # The floor is under the root, whose derivative at a zero vector is infinite.
-    views *= jax.lax.rsqrt(jnp.maximum(jnp.sum(views**2, axis=-1, keepdims=True), 1e-12))
-    positive = jnp.sum(views[:rows] * views[rows:], axis=-1) / temperature
-    candidates = (weight > 0) & ~jnp.eye(2 * rows, dtype=bool)
-    logits = jnp.where(candidates, views @ views.T / temperature, -1e9)
-    return weighted_mean(jax.nn.logsumexp(logits, axis=-1) - jnp.tile(positive, 2), weight)
+    return vectors * jax.lax.rsqrt(jnp.maximum(jnp.sum(vectors**2, -1, keepdims=True), 1e-12))
+
+
+@jax.custom_jvp
+def _gram(vectors: Float[Array, "rows d"]) -> Float[Array, "rows rows"]:
+    return vectors @ vectors.T
+
+
+@_gram.defjvp
+def _gram_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    # By symmetry, one product does for two.
+    half = tangents[0] @ primals[0].T
+    return _gram(primals[0]), half + half.T
+
+
+def _closeness(cosines: Float[Array, "*some rows"], own: Array, weights: Array) -> Array:
+    """The weighted sum of exp(−2‖uᵢ − uⱼ‖²) over the rows j other than `own`."""
+    others = jnp.where(jnp.arange(len(weights)) == own, 0, weights)
+    return jnp.sum(others * jnp.exp(4 * cosines - 4), axis=-1)
+
+
+def _log_mean_over_pairs(sums: Float[Array, " rows"], weights: Array) -> Scalar:
+    pairs = jnp.sum(weights * (weights.sum() - weights))
+    return jnp.log(
+        jnp.where(pairs > 0, jnp.sum(weights * sums) / jnp.where(pairs > 0, pairs, 1), 1)
+    )
 
 
 def weighted_mean(values: Float[Array, " rows"], weight: Weights | None) -> Scalar:

@@ -46,11 +46,16 @@ class RowEmbedding(nnx.Module):
         flags = batch.missing * self.missing_scale[...]
         parts = [batch.numeric, _AMPLITUDE * jnp.sin(angles), _AMPLITUDE * jnp.cos(angles), flags]
         if self.layout.cardinalities:
-            parts.append(jax.lax.collapse(self._look_up(batch), 1))
+            vectors = category_vectors(self.categories[...], self.layout, batch)
+            parts.append(jax.lax.collapse(vectors, 1))
         return jnp.concatenate(parts, axis=-1)
 
-    def _look_up(self, batch: Batch) -> Float[Array, "rows categorical d"]:
-        codes, counts = batch.categorical, np.array(self.layout.cardinalities)
-        known = (codes >= 0) & (codes < counts) & ~batch.missing[:, self.layout.n_numeric :]
-        vectors = self.categories[...][jnp.where(known, codes, 0) + counts.cumsum() - counts]
-        return jnp.where(known[..., None], vectors, 0)
+
+def category_vectors(
+    table: Float[Array, "codes d"], layout: Layout, batch: Batch
+) -> Float[Array, "rows categorical d"]:
+    """Each category's row of a table that has every column's codes, or zeros if it has none."""
+    codes, counts = batch.categorical, np.array(layout.cardinalities)
+    known = (codes >= 0) & (codes < counts) & ~batch.missing[:, layout.n_numeric :]
+    vectors = table[jnp.where(known, codes, 0) + counts.cumsum() - counts]
+    return jnp.where(known[..., None], vectors, 0)

@@ -1,10 +1,14 @@
 """The MLP encoder."""
 
+from typing import Any
+
 from flax import nnx
 from jaxtyping import Array, Float
 
 from jax_ratab.batch import Batch, Layout
+from jax_ratab.decoder import MLPDecoder
 from jax_ratab.encoders.embedding import RowEmbedding
+from jax_ratab.randomness import Dropout
 
 
 class MLP(nnx.Module):
@@ -35,10 +39,19 @@ class MLP(nnx.Module):
         self.first_layer = nnx.Linear(self.embedding.size, width, rngs=rngs)
         self.second_layer = nnx.Linear(width, width, rngs=rngs)
         self.last_layer = nnx.Linear(width, width, rngs=rngs)
-        self.dropout = nnx.Dropout(dropout, rngs=rngs)
+        self.dropout = Dropout(dropout, rngs=rngs)
 
     def __call__(self, batch: Batch) -> Float[Array, "rows width"]:
         """Encode each row."""
         hidden = self.dropout(nnx.relu(self.first_layer(self.embedding(batch))))
         hidden = self.dropout(nnx.relu(self.second_layer(hidden)))
         return self.last_layer(hidden)
+
+    def mirror(self, *, rngs: nnx.Rngs) -> MLPDecoder:
+        """A new decoder with the three layers in reverse."""
+        return MLPDecoder(self.last_layer.out_features, self.layout, n_hidden=2, rngs=rngs)
+
+    @classmethod
+    def options(cls, *, n_frequencies: int, **_: Any) -> dict[str, Any]:
+        """The estimators' arguments."""
+        return {"width": 256, "n_frequencies": n_frequencies}

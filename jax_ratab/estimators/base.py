@@ -1,6 +1,6 @@
 """What the classifier and the regressor share: parameters, fitting, embedding and saving."""
 
-import math
+from collections.abc import Sequence
 from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 
 import numpy as np
@@ -12,45 +12,49 @@ from sklearn.utils.validation import check_is_fitted
 
 from jax_ratab import archive, low_rank
 from jax_ratab.batch import Batch
-from jax_ratab.ensemble import Ensemble
-from jax_ratab.estimators import weights
-from jax_ratab.estimators.parameters import check_parameters
+from jax_ratab.estimators import stages, weights
+from jax_ratab.estimators.feature_graph import edge_table
+from jax_ratab.estimators.parameters import check_parameters, storable
 from jax_ratab.estimators.rows import Rows
 from jax_ratab.estimators.targets import Target, Validation
 from jax_ratab.inference import infer
-from jax_ratab.predictor import Predictor
-from jax_ratab.progress import training_bar
+from jax_ratab.losses import Reduction
 from jax_ratab.tables.encoder import Columns, Preprocessing, TableEncoder
 from jax_ratab.tables.target_column import TargetLike, split_target
-from jax_ratab.training.finetuning import finetune
-from jax_ratab.training.loop import Trained
-from jax_ratab.training.optimizer import adamw
-from jax_ratab.training.pretraining import pretrain
-from jax_ratab.views.ratab import RaTabView
+from jax_ratab.views import View
 from polars_aepc import InputError
 from polars_aepc.inputs import TableLike, as_frame, keep_categories
 
 T = TypeVar("T", bound=Target)
 
 _TABLE_PARAMETERS = ("preprocessing", "categorical", "exclude")
-_ENCODER_PARAMETERS = ("width", "n_frequencies", "dropout")
 
 
 class RaTabEstimator(BaseEstimator, Generic[T]):  # type: ignore[misc]
     """AEPC, RaTab pre-training and fine-tuning of an ensemble, behind `fit` and `predict`.
 
     Args:
-        encoder: The kind of network: `"mlp"`.
-        augmentation: `"ratab"`, or None for no pre-training.
+        encoder: The kind of network: `"mlp"`, `"ft_transformer"` or `"t2g_former"`.
+        augmentation: `"ratab"`, `"masking"`, `"shuffling"`, `"cutmix"`, `"mixup"`, a `View`, a list
+            of those to combine, or None for no pre-training.
         preprocessing: `"aepc"`, an `aepc.Settings`, `"quantile_clip"`, or None to only standardise.
-        keep: The share of the last layer's rank that the second view keeps.
-        svd: `"tracked"` or `"exact"`.
+        keep: The share of a layer's rank that RaTab's view keeps.
+        svd: `"tracked"`, `"exact"` or `"randomized"`.
+        layers: The name of each layer that RaTab's view truncates.
+        view_dropout: The dropout rate of RaTab's view.
+        corruption: The share of cells that masking, shuffling and CutMix replace.
+        decoder: `"mlp"`, or `"mirror"` for one like the encoder.
+        reconstruction_weight: λ, the share of the pre-training loss that is reconstruction.
+        temperature: τ of the contrastive loss.
+        over_features: Whether a row's reconstruction error is its cells' `"sum"` or `"mean"`.
         categorical: Columns to treat as categories, whatever their dtype or name.
         exclude: Columns to leave out.
         n_members: The size of the ensemble.
-        width: The size of the hidden layers.
-        n_frequencies: Periodic features for each numeric column.
-        dropout: The dropout rate in fine-tuning.
+        n_blocks: A transformer's blocks, which sets its width and dropout to the published ones. By
+            default it is 3 on an accelerator, and on a CPU 2 of width 32.
+        width: The size of the hidden layers or the tokens; 256 for the MLP by default.
+        n_frequencies: The MLP's periodic features for each numeric column.
+        dropout: The dropout rate in fine-tuning; 0.1 for the MLP by default.
         pretrain_steps: Batches to pre-train on. By default it follows the number of rows.
         finetune_steps: The most batches to fine-tune on. By default it follows the number of rows.
         learning_rate: The peak rate of both stages.
@@ -59,12 +63,14 @@ class RaTabEstimator(BaseEstimator, Generic[T]):  # type: ignore[misc]
             `X_val` is given. With 0, every row is trained on and nothing stops early.
         random_state: Fixes the hold-out, the weights and the order of the rows.
         verbose: Whether to show progress bars.
+        checkpoint_dir: Where to save both stages as they go, so that the same fit again resumes.
+            With it, a `random_state` of None counts as 0.
 
     Attributes:
         table_encoder_: The fitted `TableEncoder`; its `skipped_` lists the columns left out.
         predictor_: The fitted `Predictor`.
         validation_: The `Validation` on the held-out rows, or None if there were none.
-        history_: The records of `"pretrain"` and of `"finetune"`.
+        history_: A record for each epoch of `"pretrain"` and of `"finetune"`.
     """
 
     _kind: ClassVar[str]
@@ -74,17 +80,25 @@ class RaTabEstimator(BaseEstimator, Generic[T]):  # type: ignore[misc]
     def __init__(
         self,
         *,
-        encoder: Literal["mlp"] = "mlp",
-        augmentation: Literal["ratab"] | None = "ratab",
+        encoder: Literal["mlp", "ft_transformer", "t2g_former"] = "mlp",
+        augmentation: str | View | Sequence[str | View] | None = "ratab",
         preprocessing: Preprocessing = "aepc",
         keep: float = 0.7,
         svd: low_rank.Method = "tracked",
+        layers: str | Sequence[str] = "last_layer",
+        view_dropout: float = 0.1,
+        corruption: float = 0.3,
+        decoder: Literal["mlp", "mirror"] = "mlp",
+        reconstruction_weight: float = 0.5,
+        temperature: float = 0.2,
+        over_features: Reduction = "sum",
         categorical: Columns = None,
         exclude: Columns = None,
         n_members: int = 4,
-        width: int = 256,
+        n_blocks: int | None = None,
+        width: int | None = None,
         n_frequencies: int = 8,
-        dropout: float = 0.1,
+        dropout: float | None = None,
         pretrain_steps: int | None = None,
         finetune_steps: int | None = None,
         learning_rate: float = 2e-3,
@@ -92,15 +106,24 @@ class RaTabEstimator(BaseEstimator, Generic[T]):  # type: ignore[misc]
         validation_fraction: float = 0.15,
         random_state: int | np.random.RandomState | None = None,
         verbose: bool = False,
+        checkpoint_dir: archive.FilePath | None = None,
     ) -> None:
         self.encoder = encoder
         self.augmentation = augmentation
         self.preprocessing = preprocessing
         self.keep = keep
         self.svd = svd
+        self.layers = layers
+        self.view_dropout = view_dropout
+        self.corruption = corruption
+        self.decoder = decoder
+        self.reconstruction_weight = reconstruction_weight
+        self.temperature = temperature
+        self.over_features = over_features
         self.categorical = categorical
         self.exclude = exclude
         self.n_members = n_members
+        self.n_blocks = n_blocks
         self.width = width
         self.n_frequencies = n_frequencies
         self.dropout = dropout
@@ -111,6 +134,7 @@ class RaTabEstimator(BaseEstimator, Generic[T]):  # type: ignore[misc]
         self.validation_fraction = validation_fraction
         self.random_state = random_state
         self.verbose = verbose
+        self.checkpoint_dir = checkpoint_dir
 
     def fit(
         self,
@@ -130,8 +154,11 @@ class RaTabEstimator(BaseEstimator, Generic[T]):  # type: ignore[misc]
             X_val: Rows to stop early on, in place of a hold-out.
             y_val: Their labels. If `y` is a name, that column of `X_val` by default.
         """
-        check_parameters(self.get_params())
-        seed = int(check_random_state(self.random_state).randint(2**30))
+        parameters = self.get_params()
+        check_parameters(parameters)
+        # Only a fit that repeats itself can resume.
+        repeats = self.random_state is None and self.checkpoint_dir is not None
+        seed = int(check_random_state(0 if repeats else self.random_state).randint(2**30))
         if X_val is not None and y_val is None and isinstance(y, str):
             y_val = y
         if (X_val is None) != (y_val is None):
@@ -159,17 +186,17 @@ class RaTabEstimator(BaseEstimator, Generic[T]):  # type: ignore[misc]
                 raise InputError("No validation row has a label like those of the training rows.")
             validation = held_out_batch.take(known), target.encode(held_out.labels.filter(known))
 
-        options = {name: getattr(self, name) for name in _ENCODER_PARAMETERS}
-        network = {"encoder": self.encoder, "options": options, "members": self.n_members}
-        encoders, pretrain_history = self._pretrain(
+        network = stages.describe_network(parameters)
+        encoders, pretrain_history = stages.run_pretraining(
+            parameters,
             weights.new_encoders(network, table.layout, nnx.Rngs(seed)),
             Batch(*map(np.concatenate, zip(batch, *unlabelled, strict=True))),
             seed + 1,
         )
-        predictor, finetune_history = self._finetune(
+        predictor, finetune_history = stages.run_finetuning(
+            parameters,
             encoders,
-            batch.take(training.labels.is_not_null().to_numpy()),
-            target.encode(labels),
+            (batch.take(training.labels.is_not_null().to_numpy()), target.encode(labels)),
             target.n_classes,
             validation,
             seed + 2,
@@ -197,6 +224,16 @@ class RaTabEstimator(BaseEstimator, Generic[T]):  # type: ignore[misc]
         check_is_fitted(self)
         return np.hstack(list(infer(self.predictor_.encoders, self.table_encoder_.transform(X))))
 
+    def feature_graph(self, X: TableLike) -> pl.DataFrame:
+        """The edges that a T2G-Former learned: `member`, `block`, `from`, `to` and `weight`.
+
+        The weight is the share of `to`'s attention that goes to `from`, as a mean over these rows.
+        A null `to` is the readout, which the prediction is made from.
+        """
+        check_is_fitted(self)
+        table = self.table_encoder_
+        return edge_table(self.predictor_.encoders, table.transform(X), table.names)
+
     @property
     def feature_names_in_(self) -> np.ndarray:
         """The training table's columns, without the target."""
@@ -211,10 +248,8 @@ class RaTabEstimator(BaseEstimator, Generic[T]):  # type: ignore[misc]
         """Write the preprocessing and the weights to one file, atomically. `load` reads it."""
         check_is_fitted(self)
         parameters = {k: v for k, v in self.get_params().items() if k not in _TABLE_PARAMETERS}
-        if isinstance(self.random_state, np.random.RandomState):
-            parameters["random_state"] = None
         document = {
-            "parameters": parameters,
+            "parameters": storable(parameters),
             "table": self.table_encoder_.to_document(),
             "target": {"name": self.target_name_, **self.target_.to_document()},
             "network": self.network_,
@@ -253,47 +288,3 @@ class RaTabEstimator(BaseEstimator, Generic[T]):  # type: ignore[misc]
     def _outputs(self, X: TableLike) -> np.ndarray:
         check_is_fitted(self)
         return infer(self.predictor_, self.table_encoder_.transform(X))
-
-    def _pretrain(self, encoders: Ensemble[Any], batch: Batch, seed: int) -> Trained[Ensemble[Any]]:
-        if self.augmentation is None:
-            return Trained(encoders, [])
-        steps = self.pretrain_steps or self._steps(batch, epochs=20, least=100, most=600)
-        with training_bar("Pre-training", steps, show=self.verbose) as on_record:
-            return pretrain(
-                encoders,
-                batch,
-                view=RaTabView(keep=self.keep, svd=self.svd),
-                optimizer=adamw(self.learning_rate, steps),
-                steps=steps,
-                batch_size=self.batch_size,
-                seed=seed,
-                on_record=on_record,
-            )
-
-    def _finetune(
-        self,
-        encoders: Ensemble[Any],
-        batch: Batch,
-        target: np.ndarray,
-        n_classes: int | None,
-        validation: tuple[Batch, np.ndarray] | None,
-        seed: int,
-    ) -> Trained[Predictor]:
-        steps = self.finetune_steps or self._steps(batch, epochs=50, least=300, most=4000)
-        with training_bar("Fine-tuning", steps, show=self.verbose) as on_record:
-            return finetune(
-                encoders,
-                batch,
-                target,
-                n_classes=n_classes,
-                validation=validation,
-                optimizer=adamw(self.learning_rate, steps),
-                steps=steps,
-                batch_size=self.batch_size,
-                patience=max(steps // 3, 100),
-                seed=seed,
-                on_record=on_record,
-            )
-
-    def _steps(self, batch: Batch, *, epochs: int, least: int, most: int) -> int:
-        return min(max(epochs * math.ceil(batch.n_rows / self.batch_size), least), most)

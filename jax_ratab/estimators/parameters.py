@@ -1,25 +1,42 @@
 """The values that the estimators' parameters may take, checked before any work is done."""
 
+import os
 from collections.abc import Callable, Mapping
 from numbers import Integral, Real
 from typing import Any, get_args
 
+import numpy as np
+
 from jax_ratab import low_rank
 from jax_ratab.encoders import ENCODERS
+from jax_ratab.losses import Reduction
+from jax_ratab.views import VIEWS, View
 from polars_aepc import ParameterError
 
 _Rule = tuple[Callable[[Any], bool], str]
 
 
-def _one_of(*choices: str | None) -> _Rule:
+def listed(value: Any) -> list[Any]:
+    """A parameter that may be one thing or several, as a list."""
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _one_of(*choices: str) -> _Rule:
     return (lambda value: value in choices), f"one of {list(choices)}"
 
 
-def _whole(least: int, *, optional: bool = False) -> _Rule:
-    def holds(value: Any) -> bool:
-        return optional if value is None else isinstance(value, Integral) and int(value) >= least
+def _whole(least: int) -> _Rule:
+    return (lambda x: isinstance(x, Integral) and int(x) >= least), f"a whole number from {least}"
 
-    return holds, f"a whole number from {least}"
+
+def _optional(rule: _Rule) -> _Rule:
+    return (lambda value: value is None or rule[0](value)), f"{rule[1]}, or None"
+
+
+def _is_augmentation(value: Any) -> bool:
+    return bool(listed(value)) and all(
+        isinstance(v, View) or v in list(VIEWS) for v in listed(value)
+    )
 
 
 def _real(holds: Callable[[float], bool], interval: str) -> _Rule:
@@ -28,18 +45,27 @@ def _real(holds: Callable[[float], bool], interval: str) -> _Rule:
 
 _RULES: dict[str, _Rule] = {
     "encoder": _one_of(*ENCODERS),
-    "augmentation": _one_of("ratab", None),
+    "augmentation": _optional((_is_augmentation, f"one of {list(VIEWS)}, a View, a list of those")),
     "keep": _real(lambda x: 0 < x <= 1, "(0, 1]"),
     "svd": _one_of(*get_args(low_rank.Method)),
+    "layers": (lambda x: all(isinstance(name, str) for name in listed(x)), "a name or names"),
+    "view_dropout": _real(lambda x: 0 <= x < 1, "[0, 1)"),
+    "corruption": _real(lambda x: 0 <= x <= 1, "[0, 1]"),
+    "decoder": _one_of("mlp", "mirror"),
+    "reconstruction_weight": _real(lambda x: 0 <= x <= 1, "[0, 1]"),
+    "temperature": _real(lambda x: x > 0, "(0, inf)"),
+    "over_features": _one_of(*get_args(Reduction)),
     "n_members": _whole(1),
-    "width": _whole(1),
+    "n_blocks": _optional(_whole(1)),
+    "width": _optional(_whole(1)),
     "n_frequencies": _whole(0),
-    "dropout": _real(lambda x: 0 <= x < 1, "[0, 1)"),
-    "pretrain_steps": _whole(1, optional=True),
-    "finetune_steps": _whole(1, optional=True),
+    "dropout": _optional(_real(lambda x: 0 <= x < 1, "[0, 1)")),
+    "pretrain_steps": _optional(_whole(1)),
+    "finetune_steps": _optional(_whole(1)),
     "learning_rate": _real(lambda x: x > 0, "(0, inf)"),
     "batch_size": _whole(2),
     "validation_fraction": _real(lambda x: 0 <= x < 1, "[0, 1)"),
+    "checkpoint_dir": _optional((lambda x: isinstance(x, str | os.PathLike), "a path")),
 }
 
 
@@ -48,3 +74,19 @@ def check_parameters(parameters: Mapping[str, Any]) -> None:
     for name, (holds, expected) in _RULES.items():
         if not holds(parameters[name]):
             raise ParameterError(f"{name} must be {expected}; got {parameters[name]!r}.")
+
+
+def storable(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """The parameters for a saved file, which holds no code and no path.
+
+    A `View` is left as its class's name, so fitting again is an error until it is set anew.
+    """
+    stored = {**parameters, "checkpoint_dir": None}
+    if isinstance(stored["random_state"], np.random.RandomState):
+        stored["random_state"] = None
+    if any(isinstance(view, View) for view in listed(stored["augmentation"])):
+        views = listed(stored["augmentation"])
+        stored["augmentation"] = [
+            v if isinstance(v, str) else f"<{type(v).__name__}>" for v in views
+        ]
+    return stored

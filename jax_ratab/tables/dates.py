@@ -42,7 +42,13 @@ class Date:
     @property
     def width(self) -> int:
         """How many numeric features it gives."""
-        return 1 + 2 * len(self.cycles)
+        return len(self.names)
+
+    @property
+    def names(self) -> list[str]:
+        """A name for each of them."""
+        waves = (f"{self.name}: {wave} of {c}" for c in self.cycles for wave in ("sine", "cosine"))
+        return [self.name, *waves]
 
     def encode(self, column: pl.Series) -> list[np.ndarray]:
         """The standardised time, then each cycle's sine and cosine; NaN where it is missing."""

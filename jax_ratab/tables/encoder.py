@@ -131,6 +131,13 @@ class TableEncoder:
         )
 
     @property
+    def names(self) -> list[str]:
+        """A name for each column of its batches: the numeric ones, and then the categorical."""
+        self._require_fitted()
+        ordered = sorted(self.features_, key=lambda feature: isinstance(feature, Category))
+        return [name for f in ordered for name in (f.names if isinstance(f, Date) else [f.name])]
+
+    @property
     def text_columns(self) -> list[str]:
         """The features that were text in training, which a reader should not parse."""
         return [f.name for f in self.features_ if isinstance(f, Category) and f.stored_as == "text"]

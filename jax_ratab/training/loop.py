@@ -1,12 +1,16 @@
-"""The one training loop, for any objective and any source of chunks."""
+"""The one training loop, for any objective and any source of batches."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import partial
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+import copy
+import itertools
+import os
+import re
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import optax
 
@@ -14,54 +18,25 @@ import optax
 import scipy.linalg  # noqa: F401
 from flax import nnx
 from jax.tree_util import Partial
-from jaxtyping import Array, Float, Int, PRNGKeyArray, Scalar
+from jaxtyping import PRNGKeyArray
 from threadpoolctl import threadpool_limits
 
+from jax_ratab.encoders.t2g_former import Topology
 from jax_ratab.ensemble import Ensemble
-from jax_ratab.randomness import reseed
-from jax_ratab.training.chunks import Examples
+from jax_ratab.training import step
+from jax_ratab.training.batches import Batches, Examples
+from jax_ratab.training.devices import Placement, checksum, local
+from jax_ratab.training.history import Record, record_steps, record_validation, steps_done
+from jax_ratab.training.step import Objective, Program, TrainState, Weights
 
 M = TypeVar("M")
-Metrics = dict[str, Scalar]
-Record = dict[str, float]
-"""A line of history: `step`, the means of `loss` and its parts, and `validation` if measured."""
+Folder = str | os.PathLike[str]
+
+STEPS_PER_CHUNK = 20
 
 
 class DivergenceError(FloatingPointError):
     """The loss or the weights stopped being finite."""
-
-
-class Objective(Protocol):
-    """What is minimised, for one member: a pytree, whose leaves change without compiling."""
-
-    def init(self, model: Any) -> Any:
-        """The arrays that the objective carries from step to step."""
-
-    def update(self, model: Any, carried: Any, step: Int[Array, ""]) -> Any:
-        """The carried arrays for this step. No gradient passes through here."""
-
-    def __call__(self, model: Any, examples: Examples, carried: Any, key: PRNGKeyArray) -> Metrics:
-        """The `loss` on one batch, and any parts of it worth recording."""
-
-
-class Weights(NamedTuple):
-    """A module's trained parameters, and its other variables, such as batch statistics."""
-
-    params: Any
-    buffers: Any
-
-
-class TrainState(NamedTuple):
-    """All that a run needs to go on. Every array but `key` and `step` has a members axis first."""
-
-    weights: Weights
-    optimizer: optax.OptState
-    carried: Any
-    key: PRNGKeyArray
-    step: Int[Array, ""]
-    best: Weights
-    best_loss: Float[Array, " members"]
-    best_step: Int[Array, " members"]
 
 
 @dataclass(frozen=True)
@@ -71,167 +46,173 @@ class EarlyStopping:
     Attributes:
         validate: The held-out loss of the ensemble as a whole, or of each member.
         every: The least number of steps between two validations.
-        patience: Stop once no member has improved for this many steps.
+        patience: Validation has stalled once no member has improved for this many steps. That
+            stops the run, unless there is a topology to freeze first.
+        rows: The arrays that `validate` reads, which tell this run's checkpoints from another's.
     """
 
     validate: Callable[[Ensemble[Any]], float | np.ndarray]
     every: int
     patience: int
+    rows: Any = None
 
 
 class Trained(NamedTuple, Generic[M]):
-    """A trained module, with dropout off, and a `Record` for each chunk of steps."""
+    """A trained module, with dropout off, and a `Record` for each epoch."""
 
     model: M
     history: list[Record]
+
+
+class Chunk(NamedTuple):
+    """Examples with leading axes (steps, members, rows), and the epoch of each real step."""
+
+    examples: Examples
+    epochs: Sequence[int]
+
+
+@dataclass
+class Progress:
+    """What the host knows of a run. `validated`, `improved` and `saved` are step numbers."""
+
+    history: list[Record] = field(default_factory=list)
+    validated: int = 0
+    improved: int = 0
+    saved: int = 0
+    topology_rate: float = 0.0
+    stopped: bool = False
+    rows_checksum: int = 0
 
 
 def train(
     model: Ensemble[Any],
     objective: Objective,
     optimizer: optax.GradientTransformation,
-    chunks: Iterable[Examples],
+    batches: Batches,
     *,
     steps: int,
     key: PRNGKeyArray,
     stopping: EarlyStopping | None = None,
-    on_record: Callable[[Record], None] | None = None,
+    devices: Sequence[Any] | None = None,
+    checkpoint_dir: Folder | None = None,
+    checkpoint_every: int = 500,
+    on_progress: Callable[[Record], None] | None = None,
 ) -> Trained[Ensemble[Any]]:
-    """Train a copy of `model` for `steps`, or until the chunks run out or validation stalls.
+    """Train a copy of `model` for `steps`, or until the batches run out or validation stalls.
 
     Raises:
         DivergenceError: The loss or the weights became NaN or infinite.
     """
     if steps < 1:
         raise ValueError(f"steps must be at least 1; got {steps!r}.")
-    graph, *variables = nnx.split(model.members, nnx.Param, ...)
-    init, update = (f if isinstance(f, Partial) else Partial(f) for f in optimizer)
-    history: list[Record] = []
-    validated = 0
+    graph, *variables = nnx.split(model.members, Topology, nnx.Param, ...)
+    weights, placement = Weights(*variables), Placement.on(devices)
+    program = Program(
+        graph, objective, *(f if isinstance(f, Partial) else Partial(f) for f in optimizer)
+    )
+    progress = Progress(topology_rate=step.TOPOLOGY_RATE if weights.topology else 0.0)
+    chunks = _chunks(itertools.islice(batches, steps))
+    chunk: Chunk | None = next(chunks)
+    checkpoints = None
 
-    # BLAS threads spin after each LAPACK call, and take the cores from XLA's own.
-    with threadpool_limits(1, user_api="blas"):
-        state = _start(graph, objective, init, Weights(*variables), key)
-        for chunk in chunks:
-            count = min(len(chunk.weight), steps - int(state.step))
-            state, metrics, finite = _run_chunk(graph, objective, update, state, chunk, count)
-            step = int(state.step)
-            _require_finite(bool(finite), "loss", step)
-            record: Record = {"step": step, **{k: float(v) for k, v in metrics.items()}}
-            stalled = False
-            if stopping and (step - validated >= stopping.every or step == steps):
-                loss = stopping.validate(_ensemble(graph, state.weights))
-                _require_finite(bool(np.isfinite(loss).all()), "validation loss", step)
-                state, validated = _keep_best(state, np.float32(loss)), step
-                record["validation"] = float(np.mean(loss))
-                stalled = step - np.max(np.asarray(state.best_step)) >= stopping.patience
-            history.append(record)
-            if on_record:
-                on_record(record)
-            if stalled or step == steps:
-                break
-    return Trained(_ensemble(graph, state.best if validated else state.weights), history)
+    with ExitStack() as stack:
+        # BLAS threads spin after each LAPACK call, and take the cores from XLA's own.
+        stack.enter_context(threadpool_limits(1, user_api="blas"))
+        state = step.start(program, placement, *placement.replicate((weights, key)))
+        if checkpoint_dir is not None and chunk:
+            # Orbax takes seconds to import.
+            from jax_ratab.training.checkpoints import open_checkpoints
+
+            settings = steps, stopping and (stopping.every, stopping.patience, stopping.rows)
+            name = _run_name(program, state, chunk, (weights, key, settings))
+            checkpoints = stack.enter_context(open_checkpoints(checkpoint_dir, name))
+            if saved := checkpoints.restore(state):
+                state, progress = saved[0], Progress(**saved[1])
+                _skip(itertools.chain([chunk], chunks), progress, checkpoint_dir)
+                chunk = next(chunks, None)
+
+        while chunk and not progress.stopped:
+            examples, epochs = chunk
+            state, metrics, finite = step.run_chunk(
+                program,
+                placement,
+                state,
+                placement.shard(examples),
+                len(epochs),
+                progress.topology_rate,
+                n_rows=examples.weight.shape[-1],
+            )
+            # The next rows are read while the devices work.
+            chunk = next(chunks, None)
+            record_steps(progress.history, epochs, jax.device_get(metrics))
+            done = steps_done(progress.history)
+            _require_finite(bool(finite), "loss", done)
+            if stopping and (not chunk or done - progress.validated >= stopping.every):
+                loss = np.float32(stopping.validate(_ensemble(graph, state.weights)))
+                state = _judge(state, placement.agree(np.asarray(loss)), progress, stopping)
+            if checkpoints:
+                progress.rows_checksum = checksum(examples, progress.rows_checksum)
+                if not chunk or progress.stopped or done - progress.saved >= checkpoint_every:
+                    progress.saved = done
+                    checkpoints.save(done, state, copy.deepcopy(vars(progress)))
+            if on_progress:
+                on_progress(dict(progress.history[-1]))
+    return Trained(_ensemble(graph, state.best if stopping else state.weights), progress.history)
 
 
-def _require_finite(finite: bool, what: str, step: int) -> None:
+def _chunks(batches: Batches) -> Iterator[Chunk]:
+    while group := list(itertools.islice(batches, STEPS_PER_CHUNK)):
+        epochs, examples = zip(*group, strict=True)
+        filled = examples + examples[:1] * (STEPS_PER_CHUNK - len(group))
+        yield Chunk(jax.tree.map(lambda *arrays: np.stack(arrays), *filled), epochs)
+
+
+def _judge(
+    state: TrainState, loss: np.ndarray, progress: Progress, stopping: EarlyStopping
+) -> TrainState:
+    """Keep the best weights, and note in `progress` whether to freeze the topology or stop."""
+    done = progress.validated = steps_done(progress.history)
+    _require_finite(bool(np.isfinite(loss).all()), "validation loss", done)
+    record_validation(progress.history, float(loss.mean()))
+    state, improved = step.keep_best(state, loss)
+    if improved:
+        progress.improved = done
+    elif done - progress.improved >= stopping.patience:
+        progress.stopped = not progress.topology_rate
+        progress.topology_rate, progress.improved = 0.0, done
+    return state
+
+
+def _run_name(program: Program, state: TrainState, first: Chunk, inputs: Any) -> str:
+    """A name that changes with the step's operations, its numbers, its start and its first rows."""
+    examples = jax.tree.map(lambda array: array[0], first.examples)
+    shapes = jax.tree.map(lambda array: jax.ShapeDtypeStruct(array.shape, array.dtype), state)
+    jaxpr = jax.make_jaxpr(step.advance.__wrapped__)(program, shapes, examples, 0.0)
+    operations = zlib.crc32(re.sub(r"0x[0-9a-f]+", "", str(jaxpr)).encode())
+    return f"run-{operations:08x}{checksum((jaxpr.consts, program, first, inputs)):08x}"
+
+
+def _skip(chunks: Iterator[Chunk], progress: Progress, folder: Folder) -> None:
+    """Read past the rows that a checkpoint was trained on."""
+    found = 0
+    for chunk in itertools.islice(chunks, -(-progress.saved // STEPS_PER_CHUNK)):
+        found = checksum(chunk.examples, found)
+    if found != progress.rows_checksum:
+        raise ValueError(
+            f"The checkpoint in {folder} was trained on other rows, or in another order, within "
+            f"its {progress.saved} steps. Give the same rows to resume, or another checkpoint_dir."
+        )
+
+
+def _require_finite(finite: bool, what: str, done: int) -> None:
     if not finite:
         raise DivergenceError(
-            f"The {what} became NaN or infinite by step {step}. Lower the learning rate, and check "
+            f"The {what} became NaN or infinite by step {done}. Lower the learning rate, and check "
             "that the inputs and targets are finite and on a scale near 1."
         )
 
 
 def _ensemble(graph: nnx.GraphDef[Any], weights: Weights) -> Ensemble[Any]:
-    members = nnx.merge(graph, *weights, copy=True)
+    members = nnx.merge(graph, *local(weights), copy=True)
     members.eval()
     return Ensemble(members)
-
-
-@jax.jit
-def _start(
-    graph: nnx.GraphDef[Any], objective: Objective, init: Partial, weights: Weights, key: Array
-) -> TrainState:
-    optimizer = jax.vmap(init)(weights.params)
-    carried = jax.vmap(lambda w: objective.init(nnx.merge(graph, *w)))(weights)
-    n_members = len(jax.tree.leaves(weights)[0])
-    return TrainState(
-        weights,
-        optimizer,
-        carried,
-        key,
-        step=jnp.int32(0),
-        best=weights,
-        best_loss=jnp.full(n_members, jnp.inf, jnp.float32),
-        best_step=jnp.zeros(n_members, jnp.int32),
-    )
-
-
-@jax.jit
-def _run_chunk(
-    graph: nnx.GraphDef[Any],
-    objective: Objective,
-    update: Partial,
-    state: TrainState,
-    chunk: Examples,
-    count: int,
-) -> tuple[TrainState, Metrics, Array]:
-    """The state after the chunk's first `count` steps, their mean metrics, and if all is finite."""
-
-    def advance(state: TrainState, index: Array | int) -> tuple[TrainState, Metrics]:
-        keys = jax.random.split(jax.random.fold_in(state.key, state.step), len(state.best_loss))
-        examples = jax.tree.map(lambda array: array[index], chunk)
-        step = jax.vmap(partial(_step, graph, objective, update, state.step))
-        weights, optimizer, carried, metrics = step(
-            state.weights, state.optimizer, state.carried, examples, keys
-        )
-        state = state._replace(
-            weights=weights, optimizer=optimizer, carried=carried, step=state.step + 1
-        )
-        return state, jax.tree.map(jnp.mean, metrics)
-
-    def body(index: Array, so_far: tuple[TrainState, Metrics]) -> tuple[TrainState, Metrics]:
-        state, metrics = advance(so_far[0], index)
-        return state, jax.tree.map(lambda mean, new: mean + new / count, so_far[1], metrics)
-
-    zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(advance, state, 0)[1])
-    state, metrics = jax.lax.fori_loop(0, count, body, (state, zeros))
-    return state, metrics, jnp.isfinite(metrics["loss"] + optax.tree.norm(state.weights.params))
-
-
-def _step(
-    graph: nnx.GraphDef[Any],
-    objective: Objective,
-    update: Partial,
-    step: Array,
-    weights: Weights,
-    optimizer: optax.OptState,
-    carried: Any,
-    examples: Examples,
-    key: PRNGKeyArray,
-) -> tuple[Weights, optax.OptState, Any, Metrics]:
-    """One member's step on one batch."""
-    carried = objective.update(nnx.merge(graph, *weights), carried, step)
-    model_key, objective_key = jax.random.split(key)
-
-    def loss(params: Any) -> tuple[Scalar, tuple[Metrics, Any]]:
-        model = nnx.merge(graph, params, weights.buffers, copy=True)
-        model.train()
-        reseed(model, model_key)
-        metrics = objective(model, examples, carried, objective_key)
-        return metrics["loss"], (metrics, nnx.state(model, nnx.Not(nnx.Param)))
-
-    gradients, (metrics, buffers) = jax.grad(loss, has_aux=True)(weights.params)
-    updates, optimizer = update(gradients, optimizer, weights.params)
-    params = optax.apply_updates(weights.params, updates)
-    return Weights(params, buffers), optimizer, carried, metrics
-
-
-@jax.jit
-def _keep_best(state: TrainState, loss: Array) -> TrainState:
-    better = loss < state.best_loss
-    best, best_loss, best_step = jax.tree.map(
-        lambda new, old: jax.vmap(jax.lax.select)(better, jnp.broadcast_to(new, old.shape), old),
-        (state.weights, loss, state.step),
-        (state.best, state.best_loss, state.best_step),
-    )
-    return state._replace(best=best, best_loss=best_loss, best_step=best_step)

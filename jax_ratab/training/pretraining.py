@@ -1,6 +1,6 @@
 """Pre-training an encoder on unlabelled rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -10,124 +10,126 @@ from flax import nnx
 from jaxtyping import Array, Int, PRNGKeyArray
 
 from jax_ratab.batch import Batch, Layout
-from jax_ratab.decoder import MLPDecoder
-from jax_ratab.ensemble import Ensemble, as_ensemble
-from jax_ratab.inference import output_width
-from jax_ratab.losses import Reduction, contrastive_loss, reconstruction_loss
-from jax_ratab.training.chunks import Examples, shuffled_chunks
-from jax_ratab.training.loop import Metrics, Record, Trained, train
+from jax_ratab.ensemble import Ensemble
+from jax_ratab.losses import Metrics, Reduction
+from jax_ratab.pretrainer import DecoderChoice, Pretrainer
+from jax_ratab.training.batches import Examples
+from jax_ratab.training.history import Record
+from jax_ratab.training.loop import Folder, Trained, train
 from jax_ratab.training.optimizer import adamw
-from jax_ratab.views import View
-from jax_ratab.views.ratab import RaTabView, path_to
+from jax_ratab.training.sources import Stream, open_source
+from jax_ratab.views.ratab import RaTabView, layer_name
+from jax_ratab.views.view import View
 
 E = TypeVar("E", bound=nnx.Module)
-
-
-class Pretrainer(nnx.Module):
-    """An encoder with the decoder and the projector that only pre-training needs."""
-
-    def __init__(self, encoder: Any, decoder: MLPDecoder, projector: nnx.Linear) -> None:
-        self.encoder = encoder
-        self.decoder = decoder
-        self.projector = projector
+Layer = nnx.Linear | str
 
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class PretrainingLoss:
-    """λ·reconstruction + (1 − λ)·contrast, as an objective for the training loop."""
+    """`Pretrainer.loss`, as an objective for the training loop."""
 
-    view: View
     reconstruction_weight: float
     temperature: float
     over_features: Reduction = field(metadata={"static": True})
 
-    def init(self, model: Pretrainer) -> Any:
-        """What the view carries between steps."""
-        return self.view.init(model.encoder)
-
-    def update(self, model: Pretrainer, carried: Any, step: Int[Array, ""]) -> Any:
-        """What the view carries into this step."""
-        return self.view.update(model.encoder, carried, step)
-
     def __call__(
-        self, model: Pretrainer, examples: Examples, carried: Any, key: PRNGKeyArray
+        self, model: Pretrainer[Any], examples: Examples, key: PRNGKeyArray, step: Int[Array, ""]
     ) -> Metrics:
-        """The loss and its two parts. The first view is the plain encoder, with dropout off."""
-        batch, _, weight = examples
-        model.encoder.set_attributes(deterministic=True, raise_if_not_found=False)
-        z = model.encoder(batch)
-        z_aug = self.view(model.encoder, batch, carried, key)
-        reconstruction = reconstruction_loss(
-            model.decoder(z), batch, weight, over_features=self.over_features
-        )
-        contrast = contrastive_loss(
-            model.projector(z), model.projector(z_aug), weight, temperature=self.temperature
-        )
-        share = self.reconstruction_weight
-        loss = share * reconstruction + (1 - share) * contrast
-        return {"loss": loss, "reconstruction": reconstruction, "contrast": contrast}
+        """The loss on one batch, with its parts."""
+        return model.loss(examples.batch, key, step, weight=examples.weight, **vars(self))[1]
 
 
 def pretrain(
     encoder: E,
-    batch: Batch,
+    rows: Batch | Stream,
     *,
-    layer: nnx.Linear | None = None,
+    layer: Layer | Sequence[Layer] | None = None,
     view: View | None = None,
+    decoder: DecoderChoice = "mlp",
+    layout: Layout | None = None,
     optimizer: optax.GradientTransformation | None = None,
     steps: int = 1000,
-    batch_size: int = 256,
+    batch_size: int | None = None,
     reconstruction_weight: float = 0.5,
     temperature: float = 0.2,
     over_features: Reduction = "sum",
     seed: int = 0,
-    on_record: Callable[[Record], None] | None = None,
+    devices: Sequence[Any] | None = None,
+    checkpoint_dir: Folder | None = None,
+    checkpoint_every: int = 500,
+    on_progress: Callable[[Record], None] | None = None,
 ) -> Trained[E]:
     """A copy of the encoder, trained to reconstruct rows and to match their two views.
 
     Args:
         encoder: Any NNX module that maps a `Batch` to `(rows, d)`, or an `Ensemble` of them.
-        batch: All the rows to learn from.
-        layer: The encoder's `nnx.Linear` to truncate, if it is not `encoder.last_layer`.
+        rows: A `Batch` of all the rows, which is shuffled, or a stream of batches, which is not.
+        layer: The encoder's `nnx.Linear` to truncate, its name, or several; `"last_layer"` by
+            default.
         view: How the second view is made; `RaTabView()` by default.
+        decoder: `"mlp"`, `"mirror"`, or a class that is called as `MLPDecoder` is.
+        layout: The columns; by default `encoder.layout`, or else what the rows show.
         optimizer: Any optax optimiser; `adamw(1e-3, steps)` by default.
-        steps: How many batches to train on.
-        batch_size: Rows to a batch, and so the number of negatives.
+        steps: How many batches to train on, unless a stream that cannot be repeated ends first.
+        batch_size: Rows to a batch, and so the number of negatives: by default 256, or as many as
+            a stream's first batch has.
         reconstruction_weight: λ, the share of the loss that is reconstruction.
         temperature: τ of the contrastive loss.
         over_features: Whether a row's reconstruction error is the sum or the mean of its cells'.
-        seed: Fixes the decoder, the projector, the order of the rows and the dropout.
-        on_record: Called with each line of the history as it is made.
+        seed: Fixes the decoder, the projector, the order of the rows and the second view.
+        devices: Those that share each batch; all of them by default.
+        checkpoint_dir: Where to save the run as it goes. The same call again resumes it.
+        checkpoint_every: The least number of steps between two checkpoints.
+        on_progress: Called every 20 steps with the current epoch's record so far.
     """
     if not (0 <= reconstruction_weight <= 1 and temperature > 0):
         raise ValueError(
             "reconstruction_weight must lie in [0, 1] and temperature be above 0; "
             f"got {reconstruction_weight!r} and {temperature!r}."
         )
-    view = view or RaTabView()
-    if layer is not None:
-        if not isinstance(view, RaTabView):
-            raise ValueError(f"Only RaTabView truncates a layer; the view is {view!r}.")
-        owner = encoder.members if isinstance(encoder, Ensemble) else encoder
-        view = replace(view, layer=path_to(layer, owner))
-
-    encoders = as_ensemble(encoder)
-    # An encoder's own layout may have room for codes that these rows happen to lack.
-    layout = getattr(encoders.members, "layout", None)
-    layout = layout if isinstance(layout, Layout) else batch.layout()
-    width, rngs, members = output_width(encoders, batch), nnx.Rngs(seed), range(encoders.size)
-    decoders = Ensemble.stack([MLPDecoder(width, layout, rngs=rngs) for _ in members])
-    projectors = Ensemble.stack([nnx.Linear(width, width, rngs=rngs) for _ in members])
-
+    is_ensemble = isinstance(encoder, Ensemble)
+    given: Any = encoder
+    template = given.members if is_ensemble else given
+    members = [given.member(i) for i in range(given.size)] if is_ensemble else [given]
+    view = _with_layers(view or RaTabView(), template, layer)
+    source = open_source(
+        rows, None, lambda *_: None, n_members=len(members), size=batch_size, seed=seed
+    )
+    layout = layout or _layout(template, source.first[0], is_whole=isinstance(rows, Batch))
+    rngs = nnx.Rngs(seed)
     model, history = train(
-        Ensemble(Pretrainer(encoders.members, decoders.members, projectors.members)),
-        PretrainingLoss(view, float(reconstruction_weight), float(temperature), over_features),
+        Ensemble.stack(
+            [Pretrainer(m, layout, view=view, decoder=decoder, rngs=rngs) for m in members]
+        ),
+        PretrainingLoss(float(reconstruction_weight), float(temperature), over_features),
         optimizer or adamw(1e-3, steps),
-        shuffled_chunks(batch, None, n_members=encoders.size, batch_size=batch_size, seed=seed),
+        source.batches,
         steps=steps,
         key=rngs(),
-        on_record=on_record,
+        devices=devices,
+        checkpoint_dir=checkpoint_dir,
+        checkpoint_every=checkpoint_every,
+        on_progress=on_progress,
     )
     trained: Any = Ensemble(model.members.encoder)
-    return Trained(trained if isinstance(encoder, Ensemble) else trained.member(0), history)
+    return Trained(trained if is_ensemble else trained.member(0), history)
+
+
+def _with_layers(view: View, encoder: nnx.Module, layer: Layer | Sequence[Layer] | None) -> View:
+    if layer is None:
+        return view
+    if not isinstance(view, RaTabView):
+        raise ValueError(f"layer= goes with a RaTabView alone; give it its layers in {view!r}.")
+    layers = [layer] if isinstance(layer, Layer) else layer
+    return replace(view, layers=[layer_name(encoder, own) for own in layers])
+
+
+def _layout(encoder: nnx.Module, first: Batch, *, is_whole: bool) -> Layout:
+    # An encoder's own layout may have room for codes that these rows happen to lack.
+    if isinstance(own := getattr(encoder, "layout", None), Layout):
+        return own
+    if not is_whole and first.categorical.shape[1]:
+        raise ValueError("A stream's first batch may lack some categories; pass layout=.")
+    return first.layout()

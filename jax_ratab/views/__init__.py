@@ -1,23 +1,19 @@
 """Views: ways to make a second encoding of a row for contrastive learning."""
 
-from typing import Any, Protocol
+from jax_ratab.views.cutmix import CutMix
+from jax_ratab.views.masking import Masking
+from jax_ratab.views.mixup import Mixup
+from jax_ratab.views.ratab import RaTabView
+from jax_ratab.views.shuffling import Shuffling
+from jax_ratab.views.view import View
 
-from flax import nnx
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+__all__ = ["VIEWS", "CutMix", "Masking", "Mixup", "RaTabView", "Shuffling", "View"]
 
-from jax_ratab.batch import Batch
-
-
-class View(Protocol):
-    """What pre-training asks of a view. It is a pytree, and sees one ensemble member at a time."""
-
-    def init(self, encoder: nnx.Module) -> Any:
-        """The arrays that the view carries from step to step."""
-
-    def update(self, encoder: nnx.Module, carried: Any, step: Int[Array, ""]) -> Any:
-        """The carried arrays for this step. No gradient passes through here."""
-
-    def __call__(
-        self, encoder: nnx.Module, batch: Batch, carried: Any, key: PRNGKeyArray
-    ) -> Float[Array, "rows d"]:
-        """The second encoding of each row."""
+VIEWS: dict[str, type[View]] = {
+    "ratab": RaTabView,
+    "masking": Masking,
+    "shuffling": Shuffling,
+    "cutmix": CutMix,
+    "mixup": Mixup,
+}
+"""The estimators' `augmentation` values."""

@@ -4,7 +4,15 @@ import numpy as np
 import optax
 import pytest
 
-from jax_ratab import Batch, Reconstruction, contrastive_loss, reconstruction_loss
+from jax_ratab import (
+    Batch,
+    Reconstruction,
+    alignment,
+    contrastive_loss,
+    reconstruction_loss,
+    uniformity,
+)
+from jax_ratab.losses import contrast_metrics
 
 FIRST, SECOND = np.random.default_rng(0).normal(size=(2, 6, 4)).astype(np.float32)
 
@@ -27,6 +35,30 @@ def test_contrast_matches_numpy_and_optax(temperature):
     assert loss == pytest.approx(
         float(optax.losses.ntxent(np.vstack([FIRST, SECOND]), pairs, temperature)), rel=1e-5
     )
+
+
+def test_the_gradient_of_contrast_matches_optax():
+    pairs = np.tile(np.arange(6), 2)
+    expected = jax.grad(lambda z: optax.losses.ntxent(jnp.vstack([z, SECOND]), pairs, 0.2))(FIRST)
+    np.testing.assert_allclose(jax.grad(contrastive_loss)(FIRST, SECOND), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(("n_rows", "n_real"), [(6, 4), (1100, 1100)])
+def test_alignment_and_uniformity_match_their_formulas(n_rows, n_real):
+    views = np.random.default_rng(0).normal(size=(2, n_rows, 3)).astype(np.float32)
+    u, v = (views / np.linalg.norm(views, axis=-1, keepdims=True))[:, :n_real]
+    distances = ((u[:, None] - u) ** 2).sum(-1)[np.triu_indices(n_real, 1)]
+    expected = pytest.approx(
+        [((u - v) ** 2).sum(-1).mean(), np.log(np.exp(-2 * distances).mean())], rel=1e-4
+    )
+    weight = np.float32(np.arange(n_rows) < n_real)
+    assert [float(alignment(*views, weight)), float(uniformity(views[0], weight))] == expected
+    metrics = jax.jit(contrast_metrics)(np.vstack(views), weight, temperature=0.2)
+    assert [float(metrics["alignment"]), float(metrics["uniformity"])] == expected
+
+
+def test_one_row_has_no_pair():
+    assert uniformity(FIRST[:1]) == 0
 
 
 def test_padding_is_neither_an_anchor_nor_a_negative():

@@ -15,10 +15,10 @@ def random_matrix(shape, seed=0):
     return np.random.default_rng(seed).normal(size=shape).astype(np.float32)
 
 
-@pytest.mark.parametrize("method", ["exact", "tracked"])
+@pytest.mark.parametrize("method", ["exact", "randomized", "tracked"])
 @pytest.mark.parametrize(
     ("shape", "keep", "rank"),
-    [((20, 10), 0.7, 7), ((10, 20), 0.36, 4), ((6, 6), 1, 6), ((6, 6), 0.01, 1)],
+    [((20, 10), 0.7, 7), ((10, 20), 0.36, 4), ((8, 10), 0.9, 7), ((6, 6), 1, 6), ((6, 6), 0.01, 1)],
 )
 def test_truncation_matches_numpy(method, shape, keep, rank):
     weight = random_matrix(shape)
@@ -35,19 +35,28 @@ def test_the_gradient_treats_the_subspace_as_constant():
 
 def test_tracking_follows_a_drifting_weight():
     weight, drift = random_matrix((32, 32)), random_matrix((32, 32), seed=1) / 100
-    first = subspace = low_rank.top_subspace(weight, 0.7)
+    first = subspace = low_rank.top_subspace(weight, 22)
     for _ in range(50):
         weight = weight + drift
-        subspace = low_rank.track(weight, subspace)
+        subspace = low_rank.track(weight, 22, subspace)
     optimum = np.linalg.norm(weight - numpy_truncate(weight, 22)[0])
     assert (
         np.linalg.norm(weight - truncate(weight, 0.7, "tracked", subspace=subspace))
         < 1.01 * optimum
     )
-    assert np.linalg.norm(weight - low_rank.project(weight, first)) > 1.5 * optimum
+    assert np.linalg.norm(weight - low_rank.project(weight, 22, first)) > 1.5 * optimum
 
 
-@pytest.mark.parametrize("method", ["exact", "tracked"])
+def test_a_sketch_of_part_of_the_rank_is_nearly_optimal():
+    weight = random_matrix((96, 96))
+    optimum = np.linalg.norm(weight - numpy_truncate(weight, 48)[0])
+    a, b = (truncate(weight, 0.5, "randomized", key=jax.random.key(i)) for i in (0, 1))
+    assert optimum < np.linalg.norm(weight - a) < 1.02 * optimum
+    assert np.linalg.matrix_rank(a, tol=1e-3) == 48
+    assert not np.allclose(a, b, atol=1e-3)
+
+
+@pytest.mark.parametrize("method", ["exact", "randomized", "tracked"])
 @pytest.mark.parametrize("scale", [0.0, 1.0])
 def test_equal_singular_values_give_finite_gradients(method, scale):
     def loss(weight):

@@ -1,14 +1,13 @@
-"""The encoder, the decoder, RaTab's view and ensembles, against NumPy."""
+"""The MLP, its decoders and ensembles, against NumPy."""
 
 import subprocess
 import sys
 
-import jax
 import numpy as np
 import pytest
 from flax import nnx
 
-from jax_ratab import MLP, Batch, Ensemble, Layout, MLPDecoder, RaTabView, infer
+from jax_ratab import MLP, Batch, Ensemble, Layout, MLPDecoder, infer
 
 LAYOUT = Layout(2, (3, 2))
 BATCH = Batch.from_arrays([[0.5, -1], [np.nan, 2], [1, 1]], [[0, 1], [2, -1], [3, 0]])
@@ -42,44 +41,17 @@ def test_the_mlp_matches_numpy():
     np.testing.assert_allclose(encoder(BATCH), expected, atol=1e-5)
 
 
-def test_the_decoder_matches_numpy():
-    decoder = MLPDecoder(10, LAYOUT, rngs=nnx.Rngs(0))
+@pytest.mark.parametrize("mirror", [False, True])
+def test_the_decoders_match_numpy(mirror):
+    decoder = mlp().mirror(rngs=nnx.Rngs(0)) if mirror else MLPDecoder(10, LAYOUT, rngs=nnx.Rngs(0))
     z = np.random.default_rng(0).normal(size=(3, 10))
     numeric, logits = decoder(z)
     assert [part.shape[1] for part in (numeric, *logits)] == [2, 3, 2]
-    expected = linear(decoder.output, linear(decoder.hidden, z).clip(0))
+    hidden = linear(decoder.hidden[0], z).clip(0)
+    expected = linear(
+        decoder.output, linear(decoder.hidden[1], hidden).clip(0) if mirror else hidden
+    )
     np.testing.assert_allclose(np.hstack([numeric, *logits]), expected, atol=1e-5)
-
-
-def test_the_view_truncates_a_copy_of_the_weight():
-    encoder, view = mlp(), RaTabView(dropout=0)
-    weight = np.array(encoder.last_layer.kernel[...])
-    z = view(encoder, BATCH, view.init(encoder), jax.random.key(0))
-    u, s, vt = np.linalg.svd(weight)
-    np.testing.assert_allclose(z, numpy_hidden(encoder) @ (u[:, :7] * s[:7]) @ vt[:7], atol=1e-5)
-    np.testing.assert_array_equal(encoder.last_layer.kernel[...], weight)
-
-
-def test_the_view_trains_the_weight():
-    encoder, view = mlp(), RaTabView(dropout=0)
-    v = view.init(encoder)
-    gradient = nnx.grad(lambda encoder: view(encoder, BATCH, v, jax.random.key(0)).sum())(encoder)
-    expected = numpy_hidden(encoder).T @ np.ones((3, 10)) @ v @ v.T
-    np.testing.assert_allclose(gradient["last_layer"]["kernel"][...], expected, atol=1e-5)
-
-
-def test_the_view_has_its_own_dropout_from_its_key():
-    encoder, view = mlp(dropout=0), RaTabView(keep=1)
-    a, again, b = (view(encoder, BATCH, view.init(encoder), jax.random.key(i)) for i in (0, 0, 1))
-    np.testing.assert_array_equal(a, again)
-    assert not np.allclose(a, b, atol=1e-3)
-    assert (encoder.dropout.rate, encoder.dropout.deterministic) == (0, True)
-
-
-def test_tracking_moves_only_every_tenth_step():
-    view, start = RaTabView(), RaTabView().init(mlp(seed=1))
-    np.testing.assert_array_equal(view.update(mlp(), start, 9), start)
-    assert not np.allclose(view.update(mlp(), start, 10), start, atol=1e-3)
 
 
 def test_an_ensemble_is_its_members_side_by_side():

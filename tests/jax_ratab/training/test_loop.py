@@ -1,6 +1,7 @@
 """The loop, on a linear model whose steps NumPy can repeat."""
 
 import itertools
+import os
 
 import jax
 import numpy as np
@@ -9,46 +10,47 @@ import pytest
 import threadpoolctl
 from flax import nnx
 
-from jax_ratab import Batch, DivergenceError, Ensemble
-from jax_ratab.training.chunks import Examples
+from jax_ratab import Batch, DivergenceError, Ensemble, Topology
+from jax_ratab.training.batches import Examples
 from jax_ratab.training.finetuning import SupervisedLoss
 from jax_ratab.training.loop import EarlyStopping, train
 
-STEPS, MEMBERS, ROWS = 3, 2, 5
-SGD = optax.sgd(0.1)
+STEPS_AN_EPOCH, MEMBERS, ROWS = 15, 2, 5
+SGD = optax.sgd(0.01)
 
 
 class Line(nnx.Module):
-    def __init__(self):
-        self.slope = nnx.Param(jax.numpy.zeros((2, 1)))
+    def __init__(self, kind=nnx.Param):
+        self.slope = kind(jax.numpy.zeros((2, 1)))
 
     def __call__(self, batch):
         return batch.numeric @ self.slope[...]
 
 
-def chunks():
+def batches():
     rng = np.random.default_rng(0)
-    while True:
-        x = rng.normal(size=(STEPS, MEMBERS, ROWS, 2)).astype(np.float32)
+    for step in itertools.count():
+        x = rng.normal(size=(MEMBERS, ROWS, 2)).astype(np.float32)
         batch = Batch(x, x[..., :0].astype(np.int32), np.zeros_like(x, bool))
-        yield Examples(batch, x @ np.float32([[2], [-1]]), rng.random(x.shape[:-1], np.float32))
+        target, weight = x @ np.float32([[2], [-1]]), rng.random(x.shape[:-1], np.float32)
+        yield 1 + step // STEPS_AN_EPOCH, Examples(batch, target, weight)
 
 
-def numpy_slopes(steps):
-    slopes = np.zeros((MEMBERS, 2, 1))
-    batches = (b for c in chunks() for b in zip(c.batch.numeric, c.target, c.weight, strict=True))
-    for x, y, weight in itertools.islice(batches, steps):
+def numpy_run(steps):
+    slopes, losses = np.zeros((MEMBERS, 2, 1)), []
+    for _, ((x, *_), y, weight) in itertools.islice(batches(), steps):
         share = (weight / weight.sum(axis=1, keepdims=True))[..., None]
-        slopes -= 0.1 * 2 * x.transpose(0, 2, 1) @ (share * (x @ slopes - y))
-    return slopes
+        losses.append((share * (x @ slopes - y) ** 2).sum() / MEMBERS)
+        slopes -= 0.01 * 2 * x.transpose(0, 2, 1) @ (share * (x @ slopes - y))
+    return slopes, losses
 
 
-def run(steps, optimizer=SGD, source=None, **options):
+def run(steps, optimizer=SGD, source=None, kind=nnx.Param, **options):
     model, history = train(
-        Ensemble.stack([Line(), Line()]),
+        Ensemble.stack([Line(kind), Line(kind)]),
         SupervisedLoss(classifies=False),
         optimizer,
-        source or chunks(),
+        source or batches(),
         steps=steps,
         key=jax.random.key(0),
         **options,
@@ -56,31 +58,54 @@ def run(steps, optimizer=SGD, source=None, **options):
     return np.asarray(model.members.slope[...]), history
 
 
-def test_weighted_steps_match_numpy_and_stop_within_a_chunk():
-    slopes, history = run(7)
-    np.testing.assert_allclose(slopes, numpy_slopes(7), atol=1e-5)
-    assert [record["step"] for record in history] == [3, 6, 7]
+def scripted(losses, patience):
+    losses = iter(np.array(losses))
+    return EarlyStopping(lambda _: next(losses), every=1, patience=patience)
 
 
-def test_training_ends_with_its_chunks():
-    slopes, _ = run(100, source=itertools.islice(chunks(), 2))
-    np.testing.assert_allclose(slopes, numpy_slopes(6), atol=1e-5)
+def test_weighted_steps_and_the_history_of_each_epoch_match_numpy():
+    (slopes, history), (expected, losses) = run(47), numpy_run(47)
+    np.testing.assert_allclose(slopes, expected, atol=1e-5)
+    assert history == [
+        {"epoch": epoch, "step": end, "loss": pytest.approx(np.mean(losses[start:end]), rel=1e-5)}
+        for epoch, (start, end) in enumerate(itertools.pairwise([0, 15, 30, 45, 47]), 1)
+    ]
+
+
+def test_training_ends_with_its_batches_and_validates_once_more():
+    stopping = EarlyStopping(lambda _: 1.0, every=99, patience=99)
+    slopes, history = run(100, source=itertools.islice(batches(), 26), stopping=stopping)
+    np.testing.assert_allclose(slopes, numpy_run(26)[0], atol=1e-5)
+    assert history[-1]["validation"] == 1
 
 
 def test_early_stopping_restores_each_members_best_weights():
-    losses = iter(np.array([[3, 3], [1, 2], [2, 1], [2, 2], [2, 2], [0, 0]]))
-    slopes, history = run(100, stopping=EarlyStopping(lambda _: next(losses), every=1, patience=6))
-    assert history[-1]["step"] == 15
-    np.testing.assert_allclose(slopes, [numpy_slopes(6)[0], numpy_slopes(9)[1]], atol=1e-5)
+    losses = [[3, 3], [1, 2], [2, 1], [2, 2], [2, 2], [0, 0]]
+    slopes, history = run(1000, stopping=scripted(losses, patience=40))
+    assert history[-1]["step"] == 100
+    np.testing.assert_allclose(slopes, [numpy_run(40)[0][0], numpy_run(60)[0][1]], atol=1e-5)
 
 
-@pytest.mark.parametrize("steps", [1, 9])
+def test_a_topology_has_its_own_rate_and_freezes_at_the_first_stall():
+    np.testing.assert_allclose(np.abs(run(1, kind=Topology)[0]), 0.01, rtol=1e-4)
+    losses = [2, 3, 3, 1, 3, 3, 0]
+    slopes, history = run(1000, kind=Topology, stopping=scripted(losses, patience=40))
+    assert history[-1]["step"] == 120
+    np.testing.assert_array_equal(slopes, run(60, kind=Topology)[0])
+
+
+@pytest.mark.parametrize("steps", [1, 29])
 def test_nan_is_an_error_even_from_the_last_step(steps):
     with pytest.raises(DivergenceError, match="NaN"):
         run(steps, optax.sgd(np.inf))
 
 
-def test_blas_threads_are_put_back():
-    before = threadpoolctl.threadpool_info()
+def test_no_setting_of_the_process_is_left_changed():
+    def settings():
+        return threadpoolctl.threadpool_info(), jax.config.values, dict(os.environ)
+
+    before = settings()
     run(1)
-    assert threadpoolctl.threadpool_info() == before
+    with pytest.raises(DivergenceError):
+        run(1, source=((epoch, e._replace(target=e.target * np.nan)) for epoch, e in batches()))
+    assert settings() == before

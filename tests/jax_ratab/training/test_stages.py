@@ -68,7 +68,7 @@ def test_regression_keeps_the_weights_that_validated_best():
         steps=200,
     )
     error = np.mean((infer(predictor, held_out)[:, 0] - Y[150:]) ** 2)
-    assert error == pytest.approx(min(record["validation"] for record in history), rel=1e-4)
+    assert error == pytest.approx(min(record.get("validation", 9) for record in history), rel=1e-4)
     assert error < 0.1 * Y.var()
 
 
@@ -101,7 +101,7 @@ def test_any_encoder_with_any_optimizer():
     np.testing.assert_allclose(trained.norm.mean[...], batch.numeric.mean(axis=0), atol=1e-3)
     with pytest.raises(ValueError, match="Name the layer"):
         pretrain(encoder, batch)
-    with pytest.raises(ValueError, match="not part of the encoder"):
+    with pytest.raises(ValueError, match="not an nnx.Linear of the encoder"):
         pretrain(encoder, batch, layer=trained.layers[1])
 
 

@@ -1,0 +1,49 @@
+"""Saving a run as it goes, with Orbax, and taking it up again."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import jax
+import orbax.checkpoint as ocp
+
+from jax_ratab.training.step import TrainState
+
+
+class Checkpoints:
+    """The latest checkpoint of one run: its arrays, and notes that JSON can hold."""
+
+    def __init__(self, manager: ocp.CheckpointManager) -> None:
+        self._manager = manager
+
+    def save(self, step: int, state: TrainState, notes: dict[str, Any]) -> None:
+        """Start writing. The one before is deleted only once this one is whole."""
+        items = {"arrays": ocp.args.StandardSave(_arrays(state)), "notes": ocp.args.JsonSave(notes)}
+        self._manager.save(step, args=ocp.args.Composite(**items))
+
+    def restore(self, like: TrainState) -> tuple[TrainState, dict[str, Any]] | None:
+        """The latest checkpoint, on the devices of `like`, or None if there is none."""
+        if (step := self._manager.latest_step()) is None:
+            return None
+        items = {"arrays": ocp.args.StandardRestore(_arrays(like)), "notes": ocp.args.JsonRestore()}
+        saved = self._manager.restore(step, args=ocp.args.Composite(**items))
+        leaves, structure = jax.tree.flatten(like)
+        arrays = (saved["arrays"].get(str(index), leaf) for index, leaf in enumerate(leaves))
+        return structure.unflatten(arrays), saved["notes"]
+
+
+@contextmanager
+def open_checkpoints(folder: str | os.PathLike[str], run: str) -> Iterator[Checkpoints]:
+    """The checkpoints of a run, in a subfolder of its name. Leaving waits for the last write."""
+    options = ocp.CheckpointManagerOptions(max_to_keep=1, cleanup_tmp_directories=True)
+    with ocp.CheckpointManager(
+        Path(folder).expanduser().resolve() / run, options=options
+    ) as manager:
+        yield Checkpoints(manager)
+
+
+def _arrays(state: TrainState) -> dict[str, jax.Array]:
+    # Orbax refuses an empty array, such as the embeddings of no categories.
+    return {str(index): leaf for index, leaf in enumerate(jax.tree.leaves(state)) if leaf.size}

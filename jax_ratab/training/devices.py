@@ -1,0 +1,91 @@
+"""Where the arrays of a run live: weights on every device, and each batch's rows shared out."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+T = TypeVar("T")
+
+
+@jax.tree_util.register_static
+@dataclass(frozen=True)
+class Placement:
+    """A row of devices, which may belong to several processes that all hold the same data."""
+
+    mesh: Mesh
+
+    @classmethod
+    def on(cls, devices: Sequence[Any] | None) -> Self:
+        """These devices, or else those of every process."""
+        return cls(Mesh(np.array(jax.devices() if devices is None else devices), ["rows"]))
+
+    @property
+    def everywhere(self) -> NamedSharding:
+        """A whole copy on each device."""
+        return NamedSharding(self.mesh, PartitionSpec())
+
+    def replicate(self, tree: T) -> T:
+        """The arrays, whole on each device."""
+        self.require_same(tree, "starting weights and seed")
+        return self._put(tree, self.everywhere)
+
+    def shard(self, chunk: T) -> T:
+        """A chunk whose third axis is rows, shared out. The step cuts off what evens the shares."""
+        self.require_same(chunk, "rows")
+
+        def even(array: np.ndarray) -> np.ndarray:
+            extra = -array.shape[2] % self.mesh.size
+            return (
+                array.take(range(array.shape[2] + extra), axis=2, mode="wrap") if extra else array
+            )
+
+        by_rows = NamedSharding(self.mesh, PartitionSpec(None, None, "rows"))
+        return self._put(jax.tree.map(even, chunk), by_rows)
+
+    def agree(self, value: np.ndarray) -> np.ndarray:
+        """The first process's value, so that rounding cannot make them decide differently."""
+        if not self.mesh.is_multi_process:
+            return value
+        return np.asarray(multihost_utils.broadcast_one_to_all(value))
+
+    def require_same(self, tree: Any, what: str) -> None:
+        """Raise a `ValueError` in every process unless they all hold these arrays."""
+        if self.mesh.is_multi_process:
+            sums = multihost_utils.process_allgather(np.uint32(checksum(tree)))
+            if len(np.unique(sums)) > 1:
+                raise ValueError(f"Every process must be given the same {what}; they differ.")
+
+    def _put(self, tree: T, sharding: NamedSharding) -> T:
+        def put(array: Any) -> jax.Array:
+            return jax.make_array_from_process_local_data(sharding, array, array.shape)
+
+        placed: T = (
+            jax.tree.map(put, tree)
+            if self.mesh.is_multi_process
+            else jax.device_put(tree, sharding)
+        )
+        return placed
+
+
+def local(tree: T) -> T:
+    """Replicated arrays as ordinary ones, which are tied to no device."""
+    arrays: T = jax.device_put(jax.device_get(tree))
+    return arrays
+
+
+def checksum(tree: Any, start: int = 0) -> int:
+    """A CRC of the arrays' bytes, going on from `start`."""
+    for leaf in jax.tree.leaves(tree):
+        is_key = isinstance(leaf, jax.Array) and jax.dtypes.issubdtype(
+            leaf.dtype, jax.dtypes.prng_key
+        )
+        start = zlib.crc32(
+            np.asarray(jax.random.key_data(leaf) if is_key else leaf).tobytes(), start
+        )
+    return start

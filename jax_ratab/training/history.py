@@ -1,0 +1,35 @@
+"""The metrics of each step, gathered by epoch."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+Record = dict[str, float]
+"""A line of history: `epoch`, its last `step`, the means of `loss` and the other metrics over its
+steps, and the lowest `validation` loss that was measured in it, if any was."""
+
+
+def record_steps(
+    history: list[Record], epochs: Sequence[int], metrics: Mapping[str, np.ndarray]
+) -> None:
+    """Add steps, each with its epoch and its entry in every metric, to the history."""
+    for epoch, positions in itertools.groupby(range(len(epochs)), epochs.__getitem__):
+        if not history or history[-1]["epoch"] != epoch:
+            history.append({"epoch": epoch, "step": steps_done(history)})
+        record, new = history[-1], list(positions)
+        record["step"] += len(new)
+        n_steps = record["step"] - steps_done(history[-2:-1])
+        for name, values in metrics.items():
+            mean = record.get(name, 0.0)
+            record[name] = mean + (float(values[new].mean()) - mean) * len(new) / n_steps
+
+
+def record_validation(history: list[Record], loss: float) -> None:
+    """Add a validation loss to the current epoch."""
+    history[-1]["validation"] = min(loss, history[-1].get("validation", loss))
+
+
+def steps_done(history: Sequence[Record]) -> int:
+    """The number of steps that the history covers."""
+    return int(history[-1]["step"]) if history else 0

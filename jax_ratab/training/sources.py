@@ -1,0 +1,83 @@
+"""What `pretrain` and `finetune` take as rows: a `Batch`, or a stream of them."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import numpy.typing as npt
+
+from jax_ratab.batch import Batch
+from jax_ratab.training.batches import Batches, Rows, shuffled, streamed
+
+Stream = Iterable[Batch | tuple[Batch, npt.ArrayLike]]
+TargetCheck = Callable[[Any, Batch], np.ndarray | None]
+"""Gives a batch's target as it is trained on, from what came with the batch."""
+
+
+class Source(NamedTuple):
+    """The first rows, which show the shapes, and then all the batches."""
+
+    first: Rows
+    batches: Batches
+
+
+def open_source(
+    rows: Batch | Stream,
+    target: npt.ArrayLike | None,
+    check: TargetCheck,
+    *,
+    n_members: int,
+    size: int | None,
+    seed: int,
+) -> Source:
+    """Start reading. A stream is iterated again for each epoch, unless it is an iterator."""
+    if size is not None and size < 1:
+        raise ValueError(f"batch_size must be at least 1; got {size!r}.")
+    if isinstance(rows, Batch):
+        if not rows.n_rows:
+            raise ValueError("There are no rows to train on.")
+        whole = rows, check(target, rows)
+        return Source(whole, shuffled(whole, n_members=n_members, size=size, seed=seed))
+    if target is not None:
+        raise ValueError("A stream brings its own targets, as (batch, target) pairs.")
+    stream = _Checked(rows, check)
+    pieces = iter(stream)
+    if (first := next(pieces, None)) is None:
+        raise ValueError("There are no rows to train on: the stream is empty.")
+    later = None if isinstance(rows, Iterator) else stream
+    first_pass = itertools.chain([first], pieces)
+    return Source(first, streamed(first_pass, later, n_members=n_members, size=size))
+
+
+@dataclass
+class _Checked:
+    """A stream's pieces that have rows, as NumPy arrays with the columns of the first."""
+
+    stream: Stream
+    check: TargetCheck
+    columns: list[tuple[int, ...]] | None = None
+
+    def __iter__(self) -> Iterator[Rows]:
+        for item in self.stream:
+            match item:
+                case Batch():
+                    batch, target = item, None
+                case (Batch() as batch, target):
+                    pass
+                case _:
+                    raise TypeError(
+                        "Rows must be a Batch, or a stream of batches or of (batch, target) pairs; "
+                        f"got a {type(self.stream).__name__} of {type(item).__name__}. "
+                        "See Batch.from_arrays and TableEncoder."
+                    )
+            if not batch.n_rows:
+                continue
+            rows = Batch(*map(np.asarray, batch)), self.check(target, batch)
+            columns = [array.shape[1:] for array in jax.tree.leaves(rows)]
+            self.columns = self.columns or columns
+            if columns != self.columns:
+                raise ValueError(f"The stream's columns changed from {self.columns} to {columns}.")
+            yield rows

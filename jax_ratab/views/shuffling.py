@@ -1,0 +1,23 @@
+"""The shuffling view."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax.numpy as jnp
+from jaxtyping import PRNGKeyArray
+
+from jax_ratab.batch import Batch
+from jax_ratab.views.cells import CellView, other_rows
+
+
+@dataclass(frozen=True)
+class Shuffling(CellView):
+    """Each chosen cell comes from the same column of another row of the batch."""
+
+    def replacements(self, batch: Batch, carried: Any, key: PRNGKeyArray) -> Batch:
+        """A donor for each cell."""
+        donors = other_rows(key, *batch.missing.shape)
+        by_part = (*jnp.hsplit(donors, [batch.numeric.shape[1]]), donors)
+        return Batch(
+            *(jnp.take_along_axis(p, own, axis=0) for p, own in zip(batch, by_part, strict=True))
+        )
