@@ -1,7 +1,7 @@
 """The pre-training losses, and two measures of embeddings. Rows of weight 0 change nothing."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -107,34 +107,48 @@ def contrast_metrics(
     """
     rows, units = len(views) // 2, _unit(views)
     weights = jnp.ones(rows) if weight is None else jnp.asarray(weight)
-    both, cosines = jnp.tile(weights, 2), _gram(units)
-    positive = jnp.sum(units[:rows] * units[rows:], axis=-1)
-    candidates = (both > 0) & ~jnp.eye(2 * rows, dtype=bool)
-    logits = jnp.where(candidates, cosines / temperature, -1e9)
-    losses = jax.nn.logsumexp(logits, axis=-1) - jnp.tile(positive, 2) / temperature
+    both, cosines = jnp.tile(weights, 2), jax.lax.stop_gradient(units @ units.T)
     sums = _closeness(cosines[:rows, :rows], jnp.arange(rows)[:, None], weights)
+    losses = _ntxent(units, jnp.asarray(1 / temperature, units.dtype), cosines, both > 0)
     return {
         "contrast": weighted_mean(losses, both),
-        "alignment": weighted_mean(2 - 2 * positive, weights),
+        "alignment": weighted_mean(2 - 2 * cosines.diagonal(rows), weights),
         "uniformity": _log_mean_over_pairs(sums, weights),
     }
+
+
+@jax.custom_vjp
+def _ntxent(units: Array, scale: Scalar, cosines: Array, real: Array) -> Float[Array, " views"]:
+    """Each view's loss. Its gradient is written out, since symmetry saves half of the work."""
+    return _ntxent_forward(units, scale, cosines, real)[0]
+
+
+def _ntxent_forward(units: Array, scale: Scalar, cosines: Array, real: Array) -> tuple[Array, Any]:
+    candidates = real[:, None] & real & ~jnp.eye(len(units), dtype=bool)
+    logits = jnp.where(candidates, scale * cosines, -1e9)
+    tops = logits.max(axis=-1)
+    odds = jnp.exp(logits - tops[:, None])
+    totals = odds.sum(axis=-1)
+    positive = jnp.tile(cosines.diagonal(len(units) // 2), 2)
+    return jnp.log(totals) + tops - scale * positive, (units, scale, logits, tops, odds, totals)
+
+
+def _ntxent_backward(saved: Any, upstream: Array) -> tuple[Array, Scalar, None, None]:
+    units, scale, logits, tops, odds, totals = saved
+    as_anchor = (upstream / totals)[:, None] * odds
+    as_candidate = (upstream / totals) * jnp.exp(logits - tops)
+    half = len(units) // 2
+    as_pair = (upstream[:half] + upstream[half:])[:, None] * units.reshape(2, half, -1)[::-1]
+    pull = (as_anchor + as_candidate) @ units - as_pair.reshape(units.shape)
+    return scale * pull, jnp.vdot(pull, units) / 2, None, None
+
+
+_ntxent.defvjp(_ntxent_forward, _ntxent_backward)
 
 
 def _unit(vectors: Float[Array, "rows d"]) -> Float[Array, "rows d"]:
     # The floor is under the root, whose derivative at a zero vector is infinite.
     return vectors * jax.lax.rsqrt(jnp.maximum(jnp.sum(vectors**2, -1, keepdims=True), 1e-12))
-
-
-@jax.custom_jvp
-def _gram(vectors: Float[Array, "rows d"]) -> Float[Array, "rows rows"]:
-    return vectors @ vectors.T
-
-
-@_gram.defjvp
-def _gram_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
-    # By symmetry, one product does for two.
-    half = tangents[0] @ primals[0].T
-    return _gram(primals[0]), half + half.T
 
 
 def _closeness(cosines: Float[Array, "*some rows"], own: Array, weights: Array) -> Array:

@@ -4,15 +4,18 @@ from typing import Literal, get_args
 
 import jax
 import jax.numpy as jnp
+from jax.scipy.linalg import cho_solve
 from jaxtyping import Array, Float, PRNGKeyArray
 
 Method = Literal["exact", "randomized", "tracked"]
 Weight = Float[Array, "inputs outputs"]
-Subspace = Float[Array, "outputs directions"]
-"""Orthonormal columns: the directions that are kept, and then, if they are fewer, all the rest."""
+Subspace = Float[Array, "directions outputs"]
+"""Orthonormal rows: the `rank` directions that are kept, or the fewer that are dropped."""
 
 _OVERSAMPLING = 10
 _POWER_ITERATIONS = 2
+# Enough, as a share of its trace, to keep a singular WᵀW positive definite in float32.
+_SHIFT = 2e-6
 
 
 def truncate(
@@ -33,7 +36,7 @@ def truncate(
         keep: The share of the rank to keep. At least one direction is kept.
         method: `"exact"` takes an SVD, `"randomized"` takes one of a random `sketch`, and
             `"tracked"` takes one `track` step from `subspace`.
-        subspace: The V of a recent W. Without one, tracking starts from an SVD.
+        subspace: The Vᵀ of a recent W. Without one, tracking starts from an SVD.
         key: For the random sketch; a fixed one by default.
 
     >>> truncate(jnp.diag(jnp.array([3.0, 1.0, 2.0])), keep=0.7).diagonal().tolist()
@@ -44,6 +47,8 @@ def truncate(
     if method == "randomized":
         subspace = sketch(weight, rank, jax.random.key(0) if key is None else key)
     elif method == "tracked" and subspace is not None:
+        if subspace.shape != (rank, weight.shape[1]):
+            raise ValueError(f"subspace must be {rank, weight.shape[1]}; got {subspace.shape}.")
         subspace = track(weight, rank, subspace)
     else:
         subspace = top_subspace(weight, rank)
@@ -64,40 +69,46 @@ def kept_rank(weight: Weight, keep: float) -> int:
 
 
 def top_subspace(weight: Weight, rank: int) -> Subspace:
-    """The leading right singular vectors, by an exact SVD."""
-    complete = _drops_fewer(weight, rank)
-    vt = jnp.linalg.svd(_constant(weight), full_matrices=complete and rank < weight.shape[1]).Vh
-    return vt.T if complete else vt[:rank].T
+    """The leading right singular vectors or, if they are fewer, the rest, by an exact SVD."""
+    drops_fewer = 0 < weight.shape[1] - rank < rank
+    is_wide = len(weight) < weight.shape[1]
+    vt = jnp.linalg.svd(_constant(weight), full_matrices=drops_fewer and is_wide).Vh
+    return vt[rank:] if drops_fewer else vt[:rank]
 
 
 def sketch(weight: Weight, rank: int, key: PRNGKeyArray) -> Subspace:
     """The leading right singular vectors, by a randomized SVD (Halko et al. 2011)."""
     weight = _constant(weight)
     size = min(rank + _OVERSAMPLING, *weight.shape)
-    span = jnp.linalg.qr(weight.T @ jax.random.normal(key, (len(weight), size))).Q
+    span = _orthonormal(jax.random.normal(key, (size, len(weight))) @ weight)
     for _ in range(_POWER_ITERATIONS):
-        span = jnp.linalg.qr(weight.T @ (weight @ span)).Q
-    return span @ top_subspace(weight @ span, rank)[:, :rank]
+        span = _orthonormal(span @ weight.T @ weight)
+    return jnp.linalg.svd(weight @ span.T, full_matrices=False).Vh[:rank] @ span
 
 
 def track(weight: Weight, rank: int, subspace: Subspace) -> Subspace:
-    """One step of subspace iteration, which is enough to follow a slowly changing weight."""
+    """One step of subspace iteration, which is enough to follow a slowly changing weight.
+
+    Dropped directions are the leading ones of (WᵀW)⁻¹, and converge as fast as the kept ones.
+    """
     weight = _constant(weight)
-    mode = "complete" if _drops_fewer(weight, rank) else "reduced"
-    return jnp.linalg.qr(weight.T @ (weight @ subspace[:, :rank]), mode=mode).Q
+    if len(subspace) == rank:
+        return _orthonormal(subspace @ weight.T @ weight)
+    gram = jnp.matmul(weight.T, weight, precision="highest")
+    gram = gram / jnp.maximum(gram.trace(), 1e-30) + _SHIFT * jnp.eye(len(gram))
+    factor = jax.lax.linalg.cholesky(gram, symmetrize_input=False)
+    return _orthonormal(cho_solve((factor, True), subspace.T).T)
 
 
 def project(rows: Float[Array, "*rows outputs"], rank: int, subspace: Subspace) -> Array:
-    """The part of each row, of a weight or of what it puts out, that lies in the subspace."""
+    """The part of each row, of a weight or of what it puts out, along the kept directions."""
     subspace = jax.lax.stop_gradient(subspace).astype(rows.dtype)
-    if subspace.shape[1] > rank:
-        dropped = subspace[:, rank:]
-        return rows - rows @ dropped @ dropped.T
-    return rows @ subspace @ subspace.T
+    along = rows @ subspace.T @ subspace
+    return along if len(subspace) == rank else rows - along
 
 
-def _drops_fewer(weight: Weight, rank: int) -> bool:
-    return weight.shape[1] - rank < rank
+def _orthonormal(rows: Subspace) -> Subspace:
+    return jnp.transpose(jnp.linalg.qr(rows.T).Q)
 
 
 def _constant(weight: Weight) -> Weight:

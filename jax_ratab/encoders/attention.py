@@ -10,6 +10,8 @@ from jax_ratab.randomness import Dropout
 
 Scores = Float[Array, "rows heads queries tokens"]
 
+_UNIFORM = nnx.initializers.variance_scaling(1 / 3, "fan_in", "uniform")
+
 
 class Attention(nnx.Module):
     """Multi-head attention among a row's tokens. A subclass gives the `scores`."""
@@ -24,7 +26,7 @@ class Attention(nnx.Module):
 
     def __call__(self, tokens: Tokens, n_queries: int) -> Tokens:
         """What each of the first `n_queries` tokens gathers from all of them."""
-        weights = self.dropout(jax.nn.softmax(self.scores(tokens, n_queries)))
+        weights = self.dropout(_softmax(self.scores(tokens, n_queries)))
         gathered = jnp.einsum("rhqt,rthd->rqhd", weights, self.by_head(self.value(tokens)))
         return self.output(jax.lax.collapse(gathered, 2))
 
@@ -47,4 +49,10 @@ def linear(inputs: int, outputs: int, rngs: nnx.Rngs) -> nnx.Linear:
     return nnx.Linear(inputs, outputs, kernel_init=_UNIFORM, rngs=rngs)
 
 
-_UNIFORM = nnx.initializers.variance_scaling(1 / 3, "fan_in", "uniform")
+@jax.custom_jvp
+def _softmax(scores: Scores) -> Scores:
+    """`jax.nn.softmax`, with a derivative from its result alone, which is faster."""
+    return jax.nn.softmax(scores)
+
+
+_softmax.defjvps(lambda change, y, _: y * (change - (y * change).sum(axis=-1, keepdims=True)))

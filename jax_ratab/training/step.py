@@ -1,5 +1,6 @@
 """The compiled part of training: the state of a run, and a chunk of steps on it."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
@@ -122,7 +123,7 @@ def advance(
         return (weights, optimizer, topology_optimizer), metrics
 
     keys = jax.random.split(jax.random.fold_in(state.key, state.step), len(state.best_loss))
-    changed, metrics = jax.vmap(member)(*state[:3], examples, keys)
+    changed, metrics = _over_members(member, *state[:3], examples, keys)
     state = TrainState(*changed, *state[3:])._replace(step=state.step + 1)
     return state, jax.tree.map(jnp.mean, metrics)
 
@@ -133,6 +134,14 @@ def keep_best(state: TrainState, loss: Array) -> tuple[TrainState, Array]:
     better = loss < state.best_loss
     best = jax.tree.map(partial(jax.vmap(jax.lax.select), better), state.weights, state.best)
     return state._replace(best=best, best_loss=jnp.minimum(loss, state.best_loss)), better.any()
+
+
+def _over_members(function: Callable[..., Any], *arguments: Any) -> Any:
+    if len(jax.tree.leaves(arguments)[0]) > 1:
+        return jax.vmap(function)(*arguments)
+    # Under `vmap`, XLA transposes each weight's gradient after its product, not within it.
+    result = function(*jax.tree.map(lambda array: array[0], arguments))
+    return jax.tree.map(lambda array: array[None], result)
 
 
 def _everywhere(tree: Any, placement: Placement) -> Any:

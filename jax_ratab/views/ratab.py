@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, PRNGKeyArray
 
@@ -29,6 +30,8 @@ class RaTabView(View):
         keep: The share of a weight's rank that is kept.
         svd: `"exact"` and `"randomized"` take an SVD at every step. `"tracked"` takes one at the
             start, and then follows the weight with a subspace iteration every `track_every` steps.
+            A new weight moves fastest, so that is four times as often for the first 5 such spans,
+            and twice as often for the next 10.
         dropout: The rate given to the encoder's `nnx.Dropout` layers in this view.
     """
 
@@ -36,7 +39,7 @@ class RaTabView(View):
     keep: float = 0.7
     svd: low_rank.Method = "tracked"
     dropout: float = 0.1
-    track_every: int = 10
+    track_every: int = 20
 
     def __post_init__(self) -> None:
         low_rank.check(self.keep, self.svd)
@@ -49,12 +52,10 @@ class RaTabView(View):
         object.__setattr__(self, "layers", names)
 
     def init(self, encoder: nnx.Module, layout: Layout) -> list[Subspace]:
-        """The leading singular vectors of each layer's weight."""
-        subspaces = []
-        for layer, rank in self._layers(encoder):
-            subspace = low_rank.top_subspace(layer.kernel[...], rank)
-            subspaces.append(subspace[:, :rank] if self.svd == "randomized" else subspace)
-        return subspaces
+        """The singular vectors of each layer's weight."""
+        if self.svd == "randomized":
+            return [low_rank.sketch(*w, jax.random.key(0)) for w in self._weights(encoder)]
+        return [low_rank.top_subspace(*weight) for weight in self._weights(encoder)]
 
     def update(
         self,
@@ -65,17 +66,23 @@ class RaTabView(View):
         step: Step,
     ) -> list[Subspace]:
         """The singular vectors for this step."""
-        weights = [(layer.kernel[...], rank) for layer, rank in self._layers(encoder)]
+        weights = self._weights(encoder)
         if self.svd == "exact":
             return [low_rank.top_subspace(*weight) for weight in weights]
         if self.svd == "randomized":
             return [low_rank.sketch(*weight, key) for weight in weights]
         subspaces: list[Subspace] = jax.lax.cond(
-            step % self.track_every == 0,
+            self.tracks_at(step),
             lambda: [low_rank.track(*w, last) for w, last in zip(weights, carried, strict=True)],
             lambda: carried,
         )
         return subspaces
+
+    def tracks_at(self, step: Step) -> Array:
+        """Whether a tracked subspace is updated at this step."""
+        spans = step // self.track_every
+        haste = jnp.where(spans < 5, 4, jnp.where(spans < 15, 2, 1))
+        return step % jnp.maximum(self.track_every // haste, 1) == 0
 
     def change_encoder(
         self, encoder: nnx.Module, carried: list[Subspace], key: PRNGKeyArray
@@ -92,6 +99,9 @@ class RaTabView(View):
         )
         reseed(encoder, key)
         return encoder
+
+    def _weights(self, encoder: nnx.Module) -> list[tuple[Array, int]]:
+        return [(layer.kernel[...], rank) for layer, rank in self._layers(encoder)]
 
     def _layers(self, encoder: nnx.Module) -> list[tuple[nnx.Linear, int]]:
         layers = [find_layer(encoder, name) for name in self.layers]

@@ -33,18 +33,26 @@ def test_the_gradient_treats_the_subspace_as_constant():
     np.testing.assert_allclose(gradient, direction @ v @ v.T, atol=1e-4)
 
 
-def test_tracking_follows_a_drifting_weight():
+@pytest.mark.parametrize("rank", [10, 22])
+def test_tracking_follows_a_drifting_weight(rank):
     weight, drift = random_matrix((32, 32)), random_matrix((32, 32), seed=1) / 100
-    first = subspace = low_rank.top_subspace(weight, 22)
+    first = subspace = low_rank.top_subspace(weight, rank)
+    assert len(first) == 10
     for _ in range(50):
         weight = weight + drift
-        subspace = low_rank.track(weight, 22, subspace)
-    optimum = np.linalg.norm(weight - numpy_truncate(weight, 22)[0])
-    assert (
-        np.linalg.norm(weight - truncate(weight, 0.7, "tracked", subspace=subspace))
-        < 1.01 * optimum
-    )
-    assert np.linalg.norm(weight - low_rank.project(weight, 22, first)) > 1.5 * optimum
+        subspace = low_rank.track(weight, rank, subspace)
+    errors = [np.linalg.norm(weight - low_rank.project(weight, rank, s)) for s in (subspace, first)]
+    optimum = np.linalg.norm(weight - numpy_truncate(weight, rank)[0])
+    assert errors[0] < 1.01 * optimum < errors[1] / 1.1
+
+
+@pytest.mark.parametrize("scale", [1e-10, 1, 1e10])
+@pytest.mark.parametrize("rank", [0, 1, 3])
+def test_tracking_a_singular_weight_drops_none_of_it(rank, scale):
+    weight = scale * random_matrix((64, rank)) @ random_matrix((rank, 64), seed=1)
+    subspace = low_rank.track(weight, 45, jnp.eye(64)[45:])
+    np.testing.assert_allclose(subspace @ subspace.T, np.eye(19), atol=1e-5)
+    np.testing.assert_allclose(low_rank.project(weight, 45, subspace), weight, atol=1e-3 * scale)
 
 
 def test_a_sketch_of_part_of_the_rank_is_nearly_optimal():
@@ -60,7 +68,7 @@ def test_a_sketch_of_part_of_the_rank_is_nearly_optimal():
 @pytest.mark.parametrize("scale", [0.0, 1.0])
 def test_equal_singular_values_give_finite_gradients(method, scale):
     def loss(weight):
-        return (truncate(weight, 0.5, method, subspace=jnp.eye(6)[:, :3]) ** 2).sum()
+        return (truncate(weight, 0.5, method, subspace=jnp.eye(6)[:3]) ** 2).sum()
 
     value, gradient = jax.value_and_grad(loss)(scale * jnp.eye(6))
     assert value == pytest.approx(3 * scale)

@@ -75,7 +75,9 @@ class TestRaTab:
         assert (encoder.dropout.rate, encoder.dropout.deterministic) == (0, True)
 
     def test_tracking_waits_for_its_step(self):
-        view = RaTabView(track_every=4)
+        view = RaTabView(track_every=8)
+        steps = np.flatnonzero(view.tracks_at(np.arange(140))).tolist()
+        assert steps == [*range(0, 40, 2), *range(40, 120, 4), 120, 128, 136]
         start = view.init(TwoLayers(seed=1), LAYOUT)
         np.testing.assert_array_equal(view.update(TwoLayers(), SMALL, start, KEY, 7), start)
         assert not np.allclose(view.update(TwoLayers(), SMALL, start, KEY, 8), start, atol=1e-3)
