@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 
+import jax
 import numpy as np
 import polars as pl
 from flax import nnx
@@ -186,7 +187,7 @@ class RaTabEstimator(BaseEstimator, Generic[T]):  # type: ignore[misc]
                 raise InputError("No validation row has a label like those of the training rows.")
             validation = held_out_batch.take(known), target.encode(held_out.labels.filter(known))
 
-        network = stages.describe_network(parameters)
+        network = stages.describe_network(parameters, jax.default_backend())
         encoders, pretrain_history = stages.run_pretraining(
             parameters,
             weights.new_encoders(network, table.layout, nnx.Rngs(seed)),

@@ -7,7 +7,6 @@ import operator
 from collections.abc import Mapping
 from typing import Any
 
-import jax
 import numpy as np
 
 from jax_ratab.archive import Document
@@ -26,11 +25,9 @@ from jax_ratab.views import VIEWS, View
 Parameters = Mapping[str, Any]
 
 
-def describe_network(parameters: Parameters) -> Document:
-    """The encoder, its arguments on this device, and the number of members."""
-    options = ENCODERS[parameters["encoder"]].options(
-        **parameters, accelerated=jax.default_backend() != "cpu"
-    )
+def describe_network(parameters: Parameters, backend: str) -> Document:
+    """The encoder, its arguments on this kind of device, and the number of members."""
+    options = ENCODERS[parameters["encoder"]].options(**parameters, accelerated=backend != "cpu")
     options |= {n: parameters[n] for n in ("width", "dropout") if parameters[n] is not None}
     return {
         "encoder": parameters["encoder"],

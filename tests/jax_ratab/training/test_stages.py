@@ -6,7 +6,22 @@ import optax
 import pytest
 from flax import nnx
 
-from jax_ratab import MLP, Batch, Ensemble, RaTabView, adamw, finetune, infer, pretrain
+from jax_ratab import (
+    MLP,
+    Batch,
+    CutMix,
+    Ensemble,
+    Masking,
+    Mixup,
+    Pretrainer,
+    RaTabView,
+    Shuffling,
+    adamw,
+    finetune,
+    infer,
+    pretrain,
+    uniformity,
+)
 
 RNG = np.random.default_rng(0)
 X, CODES = RNG.normal(size=(200, 3)), RNG.integers(3, size=(200, 1))
@@ -110,3 +125,61 @@ def test_bad_targets():
         finetune(mlp(), BATCH, Y[:3])
     with pytest.raises(ValueError, match="codes from 0 to 1"):
         finetune(mlp(), BATCH, CODES[:, 0], n_classes=2)
+
+
+def test_the_history_has_each_epochs_losses_and_measures():
+    encoder, history = pretrain(mlp(), BATCH, batch_size=64, optimizer=adamw(0, 10), steps=10)
+    assert [(record["epoch"], record["step"]) for record in history] == [(1, 4), (2, 8), (3, 10)]
+    # With the weights still, the projector of the same seed gives the same embeddings.
+    model = Pretrainer(encoder, BATCH.layout(), rngs=nnx.Rngs(0))
+    spread = uniformity(model.projector(infer(encoder, BATCH)))
+    assert history[0]["uniformity"] == pytest.approx(float(spread), abs=0.05)
+    assert 0 < history[0]["alignment"] < -history[0]["uniformity"]
+
+
+def test_the_rival_views_train_together():
+    view = Masking(0.1) + Shuffling(0.1) + CutMix(0.1) + Mixup() + RaTabView(svd="randomized")
+    _, history = pretrain(mlp(), BATCH, view=view, optimizer=adamw(1e-2, 100), steps=100)
+    assert history[-1]["loss"] < 0.8 * history[0]["loss"]
+
+
+def test_streams_train_both_stages():
+    parts = [slice(start, start + 64) for start in range(0, 200, 64)]
+    stream = [(BATCH.take(part), Y[part]) for part in parts]
+    encoder, history = pretrain(mlp(), (batch for batch, _ in stream), steps=100)
+    assert [(record["epoch"], record["step"]) for record in history] == [(1, 4)]
+    predictor, history = finetune(encoder, stream, optimizer=adamw(3e-2, 200), steps=200)
+    assert len(history) == 50
+    assert np.mean((infer(predictor, BATCH)[:, 0] - Y) ** 2) < 0.1 * Y.var()
+
+
+def test_what_a_stream_or_an_own_encoder_lacks_is_named():
+    own = OwnEncoder(nnx.Rngs(0))
+    for call, message in [
+        (lambda: finetune(mlp(), [BATCH]), "needs a target"),
+        (lambda: finetune(mlp(), [BATCH], Y), "brings its own targets"),
+        (lambda: pretrain(own, [BATCH], layer="layers.1"), "pass layout="),
+        (lambda: pretrain(own, BATCH, layer="layers.1", decoder="mirror"), "no `mirror` method"),
+        (lambda: pretrain(own, BATCH, layer="layers.1", view=Mixup()), "RaTabView alone"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            call()
+
+
+def test_a_step_of_ones_own_tracks_the_weight_and_leaves_the_encoders_mode():
+    encoder = mlp()
+    model = Pretrainer(encoder, BATCH.layout(), rngs=nnx.Rngs(0))
+    optimizer = nnx.Optimizer(model, optax.adam(1e-2), wrt=nnx.Param)
+
+    @nnx.jit
+    def step(model, optimizer, key):
+        gradients, metrics = nnx.grad(Pretrainer.loss, has_aux=True)(model, BATCH, key)
+        optimizer.update(model, gradients)
+        return metrics["loss"]
+
+    losses = [step(model, optimizer, jax.random.key(i)) for i in range(40)]
+    weight = np.asarray(encoder.last_layer.kernel[...])
+    optimum = np.linalg.norm(np.linalg.svd(weight)[1][11:])
+    assert losses[-1] < 0.7 * losses[0]
+    assert np.linalg.norm(weight @ model.carried[0][...].T) < 1.01 * optimum
+    assert not encoder.dropout.deterministic
