@@ -72,7 +72,7 @@ def top_subspace(weight: Weight, rank: int) -> Subspace:
     """The leading right singular vectors or, if they are fewer, the rest, by an exact SVD."""
     drops_fewer = 0 < weight.shape[1] - rank < rank
     is_wide = len(weight) < weight.shape[1]
-    vt = jnp.linalg.svd(_constant(weight), full_matrices=drops_fewer and is_wide).Vh
+    *_, vt = jnp.linalg.svd(_constant(weight), full_matrices=drops_fewer and is_wide)
     return vt[rank:] if drops_fewer else vt[:rank]
 
 
@@ -83,7 +83,8 @@ def sketch(weight: Weight, rank: int, key: PRNGKeyArray) -> Subspace:
     span = _orthonormal(jax.random.normal(key, (size, len(weight))) @ weight)
     for _ in range(_POWER_ITERATIONS):
         span = _orthonormal(span @ weight.T @ weight)
-    return jnp.linalg.svd(weight @ span.T, full_matrices=False).Vh[:rank] @ span
+    *_, vt = jnp.linalg.svd(weight @ span.T, full_matrices=False)
+    return vt[:rank] @ span
 
 
 def track(weight: Weight, rank: int, subspace: Subspace) -> Subspace:

@@ -109,7 +109,7 @@ class Pretrainer(nnx.Module, Generic[E]):
     ) -> Any:
         if weight is not None:
             batch = batch._replace(missing=batch.missing | (weight == 0)[:, None])
-        carried = self.carried_structure.unflatten(array[...] for array in self.carried)
+        carried = jax.tree.unflatten(self.carried_structure, [array[...] for array in self.carried])
         carried = jax.lax.stop_gradient(self.view.update(self.encoder, batch, carried, key, step))
         for variable, array in zip(self.carried, jax.tree.leaves(carried), strict=True):
             variable.set_value(array)

@@ -79,7 +79,7 @@ class GraphAttention(nn.Module):
         self.relation = nn.Parameter(torch.ones(width))
         self.head_columns = nn.Parameter(torch.randn(shape))
         self.tail_columns = nn.Parameter(torch.randn(shape))
-        self.edge_bias = nn.Parameter(torch.zeros(()))
+        self.edge_bias = nn.Parameter(torch.ones(()))
         self.register_buffer("allowed", 1 - torch.eye(n_tokens), persistent=False)
         self.allowed[:, 0] = 0
 

@@ -49,7 +49,9 @@ class GraphAttention(Attention):
         self.relation = nnx.Param(jnp.ones(width))
         self.head_columns = Topology(jax.random.normal(rngs.params(), shape) / shape[1] ** 0.5)
         self.tail_columns = Topology(jax.random.normal(rngs.params(), shape) / shape[1] ** 0.5)
-        self.edge_bias = Topology(jnp.zeros(()))
+        # Every edge exists at first. An absent one gets no attention and so no gradient, and a
+        # column that started out of the readout's reach would mostly stay there.
+        self.edge_bias = Topology(jnp.ones(()))
 
     def scores(self, tokens: Tokens, n_queries: int) -> Scores:
         """(Hx)·diag(r)·(Hx)ᵀ / √d − 10000·(1 − A)."""
@@ -86,7 +88,7 @@ class T2GFormer(Transformer):
         if not batch.n_rows:
             raise ValueError("A feature graph's weights need at least one row.")
         encoder = nnx.clone(self)
-        encoder.eval()
+        encoder.set_attributes(deterministic=True)
         parts = (batch.take(slice(start, start + 1024)) for start in range(0, batch.n_rows, 1024))
         edges, totals = zip(*(_graphs(encoder, part) for part in parts), strict=True)
         return [

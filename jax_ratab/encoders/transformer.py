@@ -114,7 +114,8 @@ class Transformer(nnx.Module):
         tokens = self.tokenizer(batch)
         for block in self.blocks:
             tokens = block(tokens, self.n_queries(block))
-        return self.norm(tokens[:, 0])
+        z: Array = self.norm(tokens[:, 0])
+        return z
 
     def n_queries(self, block: Block) -> int:
         """How many tokens a block puts out. Of the last one's, only the readout is needed."""

@@ -31,7 +31,7 @@ class Checkpoints:
         saved = self._manager.restore(step, args=ocp.args.Composite(**items))
         leaves, structure = jax.tree.flatten(like)
         arrays = (saved["arrays"].get(str(index), leaf) for index, leaf in enumerate(leaves))
-        return structure.unflatten(arrays), saved["notes"]
+        return jax.tree.unflatten(structure, arrays), saved["notes"]
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
@@ -46,7 +47,8 @@ class Placement:
             )
 
         by_rows = NamedSharding(self.mesh, PartitionSpec(None, None, "rows"))
-        return self._put(jax.tree.map(even, chunk), by_rows)
+        evened: T = jax.tree.map(even, chunk)
+        return self._put(evened, by_rows)
 
     def agree(self, value: np.ndarray) -> np.ndarray:
         """The first process's value, so that rounding cannot make them decide differently."""
@@ -62,7 +64,7 @@ class Placement:
                 raise ValueError(f"Every process must be given the same {what}; they differ.")
 
     def _put(self, tree: T, sharding: NamedSharding) -> T:
-        def put(array: Any) -> jax.Array:
+        def put(array: Any) -> Any:
             return jax.make_array_from_process_local_data(sharding, array, array.shape)
 
         placed: T = (
@@ -82,10 +84,7 @@ def local(tree: T) -> T:
 def checksum(tree: Any, start: int = 0) -> int:
     """A CRC of the arrays' bytes, going on from `start`."""
     for leaf in jax.tree.leaves(tree):
-        is_key = isinstance(leaf, jax.Array) and jax.dtypes.issubdtype(
-            leaf.dtype, jax.dtypes.prng_key
-        )
-        start = zlib.crc32(
-            np.asarray(jax.random.key_data(leaf) if is_key else leaf).tobytes(), start
-        )
+        is_key = isinstance(leaf, jax.Array) and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+        array = np.asarray(jax.random.key_data(leaf) if is_key else leaf)
+        start = zlib.crc32(array.tobytes(), start)
     return start

@@ -93,7 +93,8 @@ def finetune(
     encoders, rngs = as_ensemble(encoder), nnx.Rngs(seed)
     source = open_source(rows, target, check, n_members=encoders.size, size=batch_size, seed=seed)
     first, first_target = source.first
-    width, n_outputs = output_width(encoders, first), n_classes or np.shape(first_target)[1]
+    assert first_target is not None
+    width, n_outputs = output_width(encoders, first), n_classes or first_target.shape[1]
     predictor = Predictor(encoders, width, n_outputs, objective.classifies, rngs)
 
     stopping = None

@@ -1,6 +1,7 @@
 """The one training loop, for any objective and any source of batches."""
 
 import copy
+import inspect
 import itertools
 import os
 import re
@@ -187,7 +188,7 @@ def _run_name(program: Program, state: TrainState, first: Chunk, inputs: Any) ->
     """A name that changes with the step's operations, its numbers, its start and its first rows."""
     examples = jax.tree.map(lambda array: array[0], first.examples)
     shapes = jax.tree.map(lambda array: jax.ShapeDtypeStruct(array.shape, array.dtype), state)
-    jaxpr = jax.make_jaxpr(step.advance.__wrapped__)(program, shapes, examples, 0.0)
+    jaxpr = jax.make_jaxpr(inspect.unwrap(step.advance))(program, shapes, examples, 0.0)
     operations = zlib.crc32(re.sub(r"0x[0-9a-f]+", "", str(jaxpr)).encode())
     return f"run-{operations:08x}{checksum((jaxpr.consts, program, first, inputs)):08x}"
 

@@ -61,6 +61,7 @@ class _Checked:
     columns: list[tuple[int, ...]] | None = None
 
     def __iter__(self) -> Iterator[Rows]:
+        target: npt.ArrayLike | None
         for item in self.stream:
             match item:
                 case Batch():

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +14,8 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray, Scalar
 from jax_ratab.losses import Metrics
 from jax_ratab.training.batches import Examples
 from jax_ratab.training.devices import Placement
+
+T = TypeVar("T")
 
 TOPOLOGY_RATE = 0.01
 _TOPOLOGY_ADAM = optax.scale_by_adam()
@@ -124,7 +126,7 @@ def advance(
 
     keys = jax.random.split(jax.random.fold_in(state.key, state.step), len(state.best_loss))
     changed, metrics = _over_members(member, *state[:3], examples, keys)
-    state = TrainState(*changed, *state[3:])._replace(step=state.step + 1)
+    state = TrainState._make(changed + state[3:])._replace(step=state.step + 1)
     return state, jax.tree.map(jnp.mean, metrics)
 
 
@@ -144,5 +146,6 @@ def _over_members(function: Callable[..., Any], *arguments: Any) -> Any:
     return jax.tree.map(lambda array: array[None], result)
 
 
-def _everywhere(tree: Any, placement: Placement) -> Any:
-    return jax.lax.with_sharding_constraint(tree, placement.everywhere)
+def _everywhere(tree: T, placement: Placement) -> T:
+    replicated: T = jax.lax.with_sharding_constraint(tree, placement.everywhere)
+    return replicated

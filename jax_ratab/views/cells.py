@@ -29,8 +29,14 @@ class CellView(View):
         """The rows with the chosen cells replaced, each with its missing flag."""
         choice_key, key = jax.random.split(key)
         chosen = jax.random.uniform(choice_key, batch.missing.shape) < self.corruption
-        masks = (*jnp.hsplit(chosen, [batch.numeric.shape[1]]), chosen)
+        masks = by_part(chosen, batch)
         return Batch(*map(jnp.where, masks, self.replacements(batch, carried, key), batch))
+
+
+def by_part(cells: Array, batch: Batch) -> tuple[Array, Array, Array]:
+    """A value for each cell, in the shapes of the batch's numbers, codes and missing flags."""
+    n_numeric = batch.numeric.shape[1]
+    return cells[:, :n_numeric], cells[:, n_numeric:], cells
 
 
 def other_rows(key: PRNGKeyArray, n_rows: int, n_draws: int) -> Int[Array, "rows draws"]:

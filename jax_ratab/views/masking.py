@@ -8,7 +8,7 @@ from flax import nnx
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jax_ratab.batch import Batch, Layout
-from jax_ratab.views.cells import CellView
+from jax_ratab.views.cells import CellView, by_part
 from jax_ratab.views.view import Step
 
 
@@ -36,7 +36,7 @@ class Masking(CellView):
         self, encoder: nnx.Module, batch: Batch, carried: Seen, key: PRNGKeyArray, step: Step
     ) -> Seen:
         """Count in the cells of this batch that are not missing."""
-        numbers, codes = jnp.hsplit(~batch.missing, [len(carried.means)])
+        numbers, codes, _ = by_part(jnp.logical_not(batch.missing), batch)
         counts = carried.counts + numbers.sum(axis=0)
         change = jnp.sum(batch.numeric - carried.means, axis=0, where=numbers)
         categories = [

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import PRNGKeyArray
 
 from jax_ratab.batch import Batch
-from jax_ratab.views.cells import CellView, other_rows
+from jax_ratab.views.cells import CellView, by_part, other_rows
 
 
 @dataclass(frozen=True)
@@ -16,8 +16,7 @@ class Shuffling(CellView):
 
     def replacements(self, batch: Batch, carried: Any, key: PRNGKeyArray) -> Batch:
         """A donor for each cell."""
-        donors = other_rows(key, *batch.missing.shape)
-        by_part = (*jnp.hsplit(donors, [batch.numeric.shape[1]]), donors)
+        donors = by_part(other_rows(key, *batch.missing.shape), batch)
         return Batch(
-            *(jnp.take_along_axis(p, own, axis=0) for p, own in zip(batch, by_part, strict=True))
+            *(jnp.take_along_axis(p, own, axis=0) for p, own in zip(batch, donors, strict=True))
         )

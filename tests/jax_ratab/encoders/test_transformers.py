@@ -119,6 +119,13 @@ def test_the_feature_graph_matches_numpy():
         np.testing.assert_allclose(graph.weights, np.mean(rows, 0)[index, :n_queries], atol=1e-5)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_an_untrained_graph_cuts_off_no_column(seed):
+    encoder = T2GFormer(LAYOUT, n_blocks=1, width=8, rngs=nnx.Rngs(seed))
+    (graph,) = encoder.feature_graph(BATCH)
+    assert graph.edges.tolist() == [[False] + [True] * LAYOUT.n_columns]
+
+
 def test_gradients_pass_straight_through_the_topology():
     attention = scrambled(T2GFormer)[0].blocks[0].attention
     differentiate = nnx.grad(lambda a: a.adjacency().sum(), argnums=nnx.DiffState(0, Topology))

@@ -116,7 +116,7 @@ def test_any_encoder_with_any_optimizer():
     np.testing.assert_allclose(trained.norm.mean[...], batch.numeric.mean(axis=0), atol=1e-3)
     with pytest.raises(ValueError, match="Name the layer"):
         pretrain(encoder, batch)
-    with pytest.raises(ValueError, match="not an nnx.Linear of the encoder"):
+    with pytest.raises(ValueError, match=r"not an nnx\.Linear of the encoder"):
         pretrain(encoder, batch, layer=trained.layers[1])
 
 
