@@ -12,14 +12,22 @@ _NAMES_SHOWN = 20
 
 def by_name(name: str) -> pl.Expr:
     """The column of exactly this name; `pl.col` would read `*` and `^a$` as patterns."""
-    is_pattern = name == "*" or (name.startswith("^") and name.endswith("$"))
     # Expanding a selector takes time for every column in the frame.
-    return cs.by_name(name).as_expr().alias(name) if is_pattern else pl.col(name)
+    return cs.by_name(name).as_expr().alias(name) if _is_pattern(name) else pl.col(name)
 
 
 def unnamed(column: pl.Series) -> pl.Series:
     """The values alone. Most methods of a Series go through `pl.col`, and fail on `^a$`."""
     return column.alias("")
+
+
+def quoted(column: pl.Series) -> pl.Series:
+    """As `unnamed`, for code whose messages name the column: `^a$` gets backticks around it."""
+    return column.alias(f"`{column.name}`") if _is_pattern(column.name) else column
+
+
+def _is_pattern(name: str) -> bool:
+    return name == "*" or (name.startswith("^") and name.endswith("$"))
 
 
 def is_text(dtype: pl.DataType) -> bool:

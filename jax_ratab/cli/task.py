@@ -5,7 +5,7 @@ from enum import StrEnum
 import polars as pl
 
 from jax_ratab.tables.missing import nan_as_null
-from polars_aepc.columns import is_text
+from polars_aepc.columns import is_text, unnamed
 
 _VALUES_SHOWN = 8
 
@@ -23,7 +23,7 @@ def infer_task(target: pl.Series) -> tuple[Task, str]:
     >>> infer_task(pl.Series("grade", [3, 4, 5]))[1]
     "'grade' holds whole numbers, taken as amounts: 3, 4, 5"
     """
-    values = nan_as_null(target).drop_nulls().unique().sort()
+    values = nan_as_null(unnamed(target)).drop_nulls().unique().sort()
     shown = ", ".join(map(repr, values.head(_VALUES_SHOWN))) + ", ..." * (
         len(values) > _VALUES_SHOWN
     )

@@ -204,7 +204,7 @@ class RaTabEstimator(BaseEstimator, Generic[T]):  # type: ignore[misc]
         )
 
         self.table_encoder_, self.target_, self.predictor_ = table, target, predictor
-        self.network_, self.target_name_ = network, labels.name
+        self.network_, self.target_name_ = network, rows.target_name
         self.history_ = {"pretrain": pretrain_history, "finetune": finetune_history}
         self.validation_ = None
         if validation:
@@ -279,12 +279,12 @@ class RaTabEstimator(BaseEstimator, Generic[T]):  # type: ignore[misc]
         return self
 
     def _rows(self, X: TableLike, y: TargetLike, names: list[str] | None = None) -> Rows:
-        frame, labels = split_target(as_frame(X, names), y)
+        frame, labels, name = split_target(as_frame(X, names), y)
         if labels.dtype != pl.Null:
             labels = self._target_type.clean(labels)
         if labels.null_count() == len(labels):
-            raise InputError(f"None of the {len(labels)} rows has a value of {labels.name!r}.")
-        return Rows(keep_categories(frame, X), labels)
+            raise InputError(f"None of the {len(labels)} rows has a value of {name!r}.")
+        return Rows(keep_categories(frame, X), labels, name)
 
     def _outputs(self, X: TableLike) -> np.ndarray:
         check_is_fitted(self)

@@ -11,6 +11,7 @@ class Rows(NamedTuple):
 
     frame: pl.DataFrame
     labels: pl.Series
+    target_name: str
 
     def labelled(self) -> Self:
         """The rows that have a label."""
@@ -32,4 +33,4 @@ class Rows(NamedTuple):
 
     def _where(self, mask: np.ndarray) -> Self:
         keep = pl.Series(mask)
-        return type(self)(self.frame.filter(keep), self.labels.filter(keep))
+        return self._replace(frame=self.frame.filter(keep), labels=self.labels.filter(keep))

@@ -1,7 +1,7 @@
 """Turning a frame into a `Batch`."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -17,7 +17,7 @@ from jax_ratab.tables.numbers import Number, fit_aepc, holds_numbers
 from jax_ratab.tables.scaling import Scaling
 from jax_ratab.tables.screening import check_dtype, is_measurement, reason_to_leave_out
 from jax_ratab.tables.target_column import TargetLike, split_target
-from polars_aepc.columns import is_text, require
+from polars_aepc.columns import is_text, quoted, require
 from polars_aepc.inputs import TableLike, as_frame, keep_categories
 
 Preprocessing = Literal["aepc", "quantile_clip"] | aepc.Settings | None
@@ -70,15 +70,16 @@ class TableEncoder:
 
     def fit(self, X: TableLike, y: TargetLike = None) -> Self:
         """Learn from these rows only. AEPC uses `y`, an array or a column's name, if given."""
-        frame, target = (as_frame(X), None) if y is None else split_target(as_frame(X), y)
+        frame, target = (as_frame(X), None) if y is None else split_target(as_frame(X), y)[:2]
         if frame.is_empty():
             raise aepc.InputError(f"There is nothing to learn from: the table is {frame.shape}.")
         frame, settings = keep_categories(frame, X), self._settings()
         categorical, exclude = _names(self.categorical, frame), _names(self.exclude, frame)
         kinds: dict[str, type[Feature]] = {}
         skipped = {}
-        for column in frame:
-            name, dtype = column.name, column.dtype
+        columns = {column.name: quoted(column) for column in frame}
+        for name, column in columns.items():
+            dtype = column.dtype
             if name in exclude:
                 skipped[name] = "excluded"
                 continue
@@ -92,13 +93,16 @@ class TableEncoder:
         if not kinds:
             reasons = ", ".join(f"{name!r} ({reason})" for name, reason in skipped.items())
             raise aepc.ColumnError(f"No column is left to learn from: {reasons}.")
-        numbers = [frame[name] for name, kind in kinds.items() if kind is Number]
-        fitted = fit_aepc([c for c in numbers if is_measurement(c)], target, settings)
-        features = [
-            Number.fit(frame[name], fitted[name]) if name in fitted else kind.fit(frame[name])
+        numbers = {name: columns[name] for name, kind in kinds.items() if kind is Number}
+        fitted = fit_aepc({n: c for n, c in numbers.items() if is_measurement(c)}, target, settings)
+        features = {
+            name: Number.fit(columns[name], fitted[name])
+            if name in fitted
+            else kind.fit(columns[name])
             for name, kind in kinds.items()
-        ]
-        self.columns_, self.features_, self.skipped_ = frame.columns, features, skipped
+        }
+        self.features_ = [replace(feature, name=name) for name, feature in features.items()]
+        self.columns_, self.skipped_ = frame.columns, skipped
         return self
 
     def transform(self, X: TableLike) -> Batch:
@@ -108,7 +112,7 @@ class TableEncoder:
         require([feature.name for feature in self.features_], frame.columns, "the table")
         numeric, codes = [], []
         for feature in self.features_:
-            column = frame.get_column(feature.name)
+            column = quoted(frame.get_column(feature.name))
             check_dtype(column)
             if isinstance(feature, Category):
                 codes.append(feature.encode(column))

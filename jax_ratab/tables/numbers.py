@@ -1,7 +1,7 @@
 """Numeric columns: AEPC, then standardising."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -58,12 +58,12 @@ class Number:
 
 
 def fit_aepc(
-    columns: Sequence[pl.Series], target: pl.Series | None, settings: Settings | None
+    columns: Mapping[str, pl.Series], target: pl.Series | None, settings: Settings | None
 ) -> dict[str, dict[str, float] | None]:
     """Each column's caps and alphas, from one frame fit. With no settings, there are none."""
     if settings is None or not columns:
         return {}
-    rows = pl.DataFrame([as_numbers(column) for column in columns])
+    rows = pl.DataFrame({name: as_numbers(column) for name, column in columns.items()})
     names, y = rows.columns, None
     if target is not None:
         y = unused_name(target.name, names)

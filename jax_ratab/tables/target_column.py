@@ -5,15 +5,15 @@ from typing import Any, TypeAlias
 import polars as pl
 
 from jax_ratab.tables.missing import nan_as_null
-from polars_aepc.columns import require
+from polars_aepc.columns import quoted, require
 from polars_aepc.inputs import as_target
 
 TargetLike: TypeAlias = Any
 """An array, a Series, or the name of a column of the table."""
 
 
-def split_target(frame: pl.DataFrame, y: TargetLike) -> tuple[pl.DataFrame, pl.Series]:
-    """The features, and the target with null for each unlabelled row.
+def split_target(frame: pl.DataFrame, y: TargetLike) -> tuple[pl.DataFrame, pl.Series, str]:
+    """The features, the target with null for each unlabelled row, and the target's name.
 
     A column with the target's name and values is not left among the features.
     """
@@ -23,4 +23,4 @@ def split_target(frame: pl.DataFrame, y: TargetLike) -> tuple[pl.DataFrame, pl.S
     target = as_target(y, frame.height)
     if target.name in frame.columns and frame.get_column(target.name).equals(target):
         frame = frame[[name for name in frame.columns if name != target.name]]
-    return frame, nan_as_null(target)
+    return frame, nan_as_null(quoted(target)), target.name

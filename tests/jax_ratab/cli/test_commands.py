@@ -129,3 +129,16 @@ def test_demo():
         for name in ("commonest class", r"\+ RaTab")
     )
     assert baseline < 0.7 < 0.9 < ours
+
+
+def test_names_like_patterns_are_names(folder, tmp_path):
+    _, rows = (folder / "in.csv").read_text().split("\n", 1)
+    (tmp_path / "in.csv").write_text(f"user_id;^size$;*;^churn$\n{rows}")
+    ratab("fit", tmp_path / "in.csv", "--target", "^churn$", "--members", 1, "-o", tmp_path / "m")
+    outputs = {tmp_path: tmp_path / "odd.csv", folder: tmp_path / "plain.csv"}
+    for place, output in outputs.items():
+        ratab("predict", place / "in.csv", "--model", place / "m", "-o", output)
+    odd, plain = (output.read_text().splitlines() for output in outputs.values())
+    assert odd[0].startswith("user_id;^size$;*;^churn$;prediction")
+    assert odd[1:] == plain[1:]
+    assert jax_ratab.load(tmp_path / "m").target_name_ == "^churn$"

@@ -243,3 +243,14 @@ class TestColumns:
             TableEncoder().fit(B).transform(B.drop("x"))
         with pytest.raises(aepc.InputError, match="3 columns, not 2"):
             TableEncoder().fit(B).transform(np.zeros((1, 3)))
+
+
+@pytest.mark.parametrize("convert", [pl.DataFrame, pl.LazyFrame, pd.DataFrame])
+def test_names_like_patterns_are_names(mixed, convert):
+    columns = {column.name: column.to_list() for column in mixed}
+    names = ["*", *(f"^{name}$" for name in mixed.columns[1:])]
+    plain, odd = convert(columns), convert(dict(zip(names, columns.values(), strict=True)))
+    y = pl.Series("^y$", np.arange(N) % 7, pl.Float64)
+    encoder = TableEncoder().fit(odd, y)
+    assert [feature.name for feature in encoder.features_] == names
+    assert_same(encoder.transform(odd), TableEncoder().fit_transform(plain, y.alias("y")))
