@@ -117,7 +117,9 @@ def train(
     checkpoints = None
 
     with ExitStack() as stack:
-        # BLAS threads spin after each LAPACK call, and take the cores from XLA's own.
+        # BLAS threads spin after each LAPACK call, and take the cores from XLA's own. The view's
+        # first SVD may still be running, and would round differently by when it lost them.
+        jax.block_until_ready(weights)
         stack.enter_context(threadpool_limits(1, user_api="blas"))
         state = step.start(program, placement, *placement.replicate((weights, key)))
         if checkpoint_dir is not None and chunk:

@@ -183,3 +183,9 @@ def test_a_step_of_ones_own_tracks_the_weight_and_leaves_the_encoders_mode():
     assert losses[-1] < 0.7 * losses[0]
     assert np.linalg.norm(weight @ model.carried[0][...].T) < 1.01 * optimum
     assert not encoder.dropout.deterministic
+
+
+def test_a_seed_repeats_to_the_bit_at_a_width_that_blas_would_share_among_threads():
+    encoder = MLP(BATCH.layout(), width=256, rngs=nnx.Rngs(0))
+    first, *others = (pretrain(encoder, BATCH, steps=2).history for _ in range(4))
+    assert others == [first] * 3
