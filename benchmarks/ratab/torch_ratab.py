@@ -79,14 +79,14 @@ class GraphAttention(nn.Module):
         self.relation = nn.Parameter(torch.ones(width))
         self.head_columns = nn.Parameter(torch.randn(shape))
         self.tail_columns = nn.Parameter(torch.randn(shape))
-        self.edge_bias = nn.Parameter(torch.ones(()))
+        self.bias_shift = nn.Parameter(torch.zeros(()))
         self.register_buffer("allowed", 1 - torch.eye(n_tokens), persistent=False)
         self.allowed[:, 0] = 0
 
     def forward(self, x, n_queries, dropout):
         """What the first tokens gather from their neighbours."""
         affinity = F.normalize(self.head_columns) @ F.normalize(self.tail_columns).T
-        chance = torch.sigmoid(affinity + self.edge_bias) * self.allowed
+        chance = torch.sigmoid(affinity + 1 + self.bias_shift / 10) * self.allowed
         edges = (chance > 0.5).float() + (chance - chance.detach())
         ends = self.ends(x)
         parts = ends[:, :n_queries] * self.relation, ends, self.value(x)

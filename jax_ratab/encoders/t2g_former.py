@@ -49,9 +49,7 @@ class GraphAttention(Attention):
         self.relation = nnx.Param(jnp.ones(width))
         self.head_columns = Topology(jax.random.normal(rngs.params(), shape) / shape[1] ** 0.5)
         self.tail_columns = Topology(jax.random.normal(rngs.params(), shape) / shape[1] ** 0.5)
-        # Every edge exists at first. An absent one gets no attention and so no gradient, and a
-        # column that started out of the readout's reach would mostly stay there.
-        self.edge_bias = Topology(jnp.ones(()))
+        self.bias_shift = Topology(jnp.zeros(()))
 
     def scores(self, tokens: Tokens, n_queries: int) -> Scores:
         """(Hx)·diag(r)·(Hx)ᵀ / √d − 10000·(1 − A)."""
@@ -68,7 +66,10 @@ class GraphAttention(Attention):
             for table in (self.head_columns, self.tail_columns)
         )
         allowed = ~np.eye(len(heads), dtype=bool) & (np.arange(len(heads)) > 0)
-        chance = jax.nn.sigmoid(heads @ tails.T + self.edge_bias[...]) * allowed
+        # An absent edge gets no attention and so no gradient, and seldom returns. So that no column
+        # is lost by chance, all edges exist at first, and the bias moves at a tenth of the rate.
+        bias = 1 + self.bias_shift[...] / 10
+        chance = jax.nn.sigmoid(heads @ tails.T + bias) * allowed
         return (chance > 0.5) + (chance - jax.lax.stop_gradient(chance))
 
 

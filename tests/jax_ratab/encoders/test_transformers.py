@@ -27,6 +27,9 @@ def scrambled(kind):
     rng = np.random.default_rng(0)
     for _, param in nnx.to_flat_state(nnx.state(encoder, nnx.Param)):
         param.set_value(jax.device_put(np.float32(rng.normal(0, 0.4, param.shape))))
+    if kind is T2GFormer:
+        for block in encoder.blocks:
+            block.attention.bias_shift[...] -= 10  # about half of the edges
     return encoder, jax.tree.map(np.float64, nnx.to_pure_dict(nnx.state(encoder, nnx.Param)))
 
 
@@ -51,7 +54,7 @@ def numpy_edges(p):
         p[name] / np.linalg.norm(p[name], axis=1, keepdims=True)
         for name in ("head_columns", "tail_columns")
     )
-    chance = 1 / (1 + np.exp(-heads @ tails.T - p["edge_bias"]))
+    chance = 1 / (1 + np.exp(-heads @ tails.T - 1 - p["bias_shift"] / 10))
     np.fill_diagonal(chance, 0)
     chance[:, 0] = 0
     return chance > 0.5
@@ -133,10 +136,10 @@ def test_gradients_pass_straight_through_the_topology():
         table / np.linalg.norm(table, axis=1, keepdims=True)
         for table in (attention.head_columns[...], attention.tail_columns[...])
     )
-    chance = np.array(jax.nn.sigmoid(heads @ tails.T + attention.edge_bias[...]))
+    chance = np.array(jax.nn.sigmoid(heads @ tails.T + 1 + attention.bias_shift[...] / 10))
     np.fill_diagonal(chance, 0)
-    expected = (chance * (1 - chance))[:, 1:].sum()
-    assert nnx.jit(differentiate)(attention)["edge_bias"][...] == pytest.approx(expected, rel=1e-5)
+    expected = (chance * (1 - chance))[:, 1:].sum() / 10
+    assert nnx.jit(differentiate)(attention)["bias_shift"][...] == pytest.approx(expected, rel=1e-5)
 
 
 @pytest.mark.parametrize("layout", [Layout(0, (2,)), Layout(1), LAYOUT])
