@@ -31,8 +31,7 @@ class Ensemble(nnx.Module, Generic[M]):
     @classmethod
     def stack(cls, modules: Sequence[M]) -> "Ensemble[M]":
         """An ensemble of copies of these modules."""
-        states = [nnx.state(module) for module in modules]
-        stacked = jax.tree.map(lambda *arrays: jnp.stack(arrays), *states)
+        stacked = _stack([nnx.state(module) for module in modules])
         return cls(nnx.merge(nnx.graphdef(modules[0]), stacked))
 
     @property
@@ -45,7 +44,7 @@ class Ensemble(nnx.Module, Generic[M]):
         if not -self.size <= index < self.size:
             raise IndexError(f"There is no member {index} among {self.size}.")
         graph, state = nnx.split(self.members)
-        return nnx.merge(graph, jax.tree.map(lambda array: array[index], state))
+        return nnx.merge(graph, _pick(state, index))
 
     def __call__(self, batch: Batch) -> jax.Array:
         """Every member's output for the same rows, along a leading axis."""
@@ -57,3 +56,14 @@ class Ensemble(nnx.Module, Generic[M]):
 def as_ensemble(module: nnx.Module) -> Ensemble[Any]:
     """A copy of the module, as an ensemble of one unless it is an ensemble already."""
     return nnx.clone(module) if isinstance(module, Ensemble) else Ensemble.stack([module])
+
+
+# Each of these compiles once for a network, where eager calls would once for each shape in it.
+@jax.jit
+def _stack(states: list[Any]) -> Any:
+    return jax.tree.map(lambda *arrays: jnp.stack(arrays), *states)
+
+
+@jax.jit
+def _pick(state: Any, index: int) -> Any:
+    return jax.tree.map(lambda array: array[index], state)
