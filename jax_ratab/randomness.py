@@ -13,7 +13,7 @@ class Dropout(nnx.Dropout):
     """Dropout whose mask is a hash of the key and each position.
 
     The hash fuses into the operations around it. JAX's own generator does not on a CPU, where it
-    costs as much as the layer that it follows.
+    is slow.
     """
 
     rngs: nnx.RngStream

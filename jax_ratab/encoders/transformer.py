@@ -133,7 +133,7 @@ class Transformer(nnx.Module):
 
     @classmethod
     def options(cls, *, n_blocks: int | None, accelerated: bool, **_: Any) -> dict[str, Any]:
-        """The estimators' arguments. The published default would take a CPU most of an hour."""
+        """The estimators' arguments. The published default is too slow for a CPU."""
         small = {"n_blocks": 2, "width": 32}
         size = {"n_blocks": n_blocks or 3} if n_blocks or accelerated else small
         return {**size, "missing_vectors": True}
