@@ -58,6 +58,13 @@ def test_any_kind_in_and_out_and_back(kind, output):
     np.testing.assert_array_equal(table, KINDS[kind](X))
 
 
+@pytest.mark.parametrize("kind", [pd.DataFrame, pl.DataFrame])
+def test_swapped_columns_do_not_get_each_others_caps(kind):
+    transformer = AEPCTransformer().fit(kind(X), Y)
+    with pytest.raises(ValueError, match="same order"):
+        transformer.transform(kind(X)[["y", "x"]])
+
+
 def test_missing_values_and_other_dtypes():
     x = [*X["x"], None]
     pandas = pd.DataFrame({"x": pd.array(x, "Int64"), "flag": True}, index=range(5, 107))
