@@ -1,0 +1,93 @@
+"""Each library at its defaults: a function from a problem to a fitted model's predictions."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+import polars.selectors as cs
+from problems import Problem
+
+Predict = Callable[[pl.DataFrame], np.ndarray]
+"""Gives values, or the probabilities of the training classes in sorted order."""
+
+
+def ratab(problem: Problem, **parameters: Any) -> Predict:
+    """Ours, with any parameters changed."""
+    from jax_ratab import RaTabClassifier, RaTabRegressor
+
+    kind = RaTabClassifier if problem.classifies else RaTabRegressor
+    X_val, y_val = problem.validation or (None, None)
+    model = kind(random_state=problem.draw, **parameters)
+    model.fit(*problem.train, X_val=X_val, y_val=y_val, X_unlabeled=problem.unlabelled)
+    return model.predict_proba if problem.classifies else model.predict
+
+
+def catboost(problem: Problem) -> Predict:
+    """It keeps the iteration that is best on the validation rows."""
+    from catboost import CatBoostClassifier, CatBoostRegressor
+
+    kind = CatBoostClassifier if problem.classifies else CatBoostRegressor
+    text = problem.train.X.select(cs.string()).columns
+    model = kind(random_seed=problem.draw, cat_features=text, verbose=0, allow_writing_files=False)
+    return _fit(problem, model, lambda X, y: {"eval_set": (X, y)}, _with_text)
+
+
+def lightgbm(problem: Problem) -> Predict:
+    """Its defaults have no early stopping, so: up to 1,000 trees at a rate of 0.05."""
+    from lightgbm import LGBMClassifier, LGBMRegressor, early_stopping
+
+    def table(X: pl.DataFrame) -> Any:
+        plain = X.rename({name: f"x{index}" for index, name in enumerate(X.columns)})
+        return plain.with_columns(cs.string().cast(pl.Categorical)).to_pandas()
+
+    def validation(X: Any, y: np.ndarray) -> dict[str, Any]:
+        return {"eval_X": X, "eval_y": y, "callbacks": [early_stopping(100, verbose=False)]}
+
+    kind = LGBMClassifier if problem.classifies else LGBMRegressor
+    model = kind(n_estimators=1000, learning_rate=0.05, random_state=problem.draw, verbose=-1)
+    return _fit(problem, model, validation, table)
+
+
+def realmlp(problem: Problem) -> Predict:
+    """RealMLP-TD. It takes no missing numbers, so they become the training median."""
+    from pytabkit import RealMLP_TD_Classifier, RealMLP_TD_Regressor
+
+    numbers = problem.train.X.select(cs.numeric())
+    medians = [pl.col(column.name).fill_null(column.median()) for column in numbers]
+    kind = RealMLP_TD_Classifier if problem.classifies else RealMLP_TD_Regressor
+    return _fit(
+        problem,
+        kind(random_state=problem.draw, device="cpu", n_threads=pl.thread_pool_size()),
+        lambda X, y: {"X_val": X, "y_val": y},
+        lambda X: _with_text(X.with_columns(medians)),
+    )
+
+
+def _with_text(X: pl.DataFrame) -> Any:
+    filled = X.with_columns(cs.string().fill_null("(missing)")).to_pandas()
+    return filled.astype(dict.fromkeys(X.select(cs.string()).columns, "category"))
+
+
+def _fit(
+    problem: Problem,
+    model: Any,
+    validation: Callable[[Any, np.ndarray], dict[str, Any]],
+    table: Callable[[pl.DataFrame], Any],
+) -> Predict:
+    held_out = problem.validation
+    options = validation(table(held_out.X), held_out.y.to_numpy()) if held_out else {}
+    model.fit(table(problem.train.X), problem.train.y.to_numpy(), **options)
+    predict = model.predict_proba if problem.classifies else model.predict
+    return lambda X: predict(table(X))
+
+
+CONTENDERS: dict[str, Callable[[Problem], Predict]] = {
+    "catboost": catboost,
+    "lightgbm": lightgbm,
+    "realmlp": realmlp,
+    "ratab": ratab,
+    "no_pretraining": partial(ratab, augmentation=None),
+}
+WITH_FEW_LABELS = ("catboost", "ratab", "no_pretraining")
