@@ -26,19 +26,23 @@ from jax_ratab.predictor import Predictor
 from jax_ratab.pretrainer import Pretrainer
 from jax_ratab.training.finetuning import finetune
 from jax_ratab.training.loop import DivergenceError
-from jax_ratab.training.optimizer import adamw
+from jax_ratab.training.optimizer import adamw, muon
 from jax_ratab.training.pretraining import pretrain
+from jax_ratab.training.validation import out_of_fold
 from jax_ratab.views import CutMix, Masking, Mixup, RaTabView, Shuffling, View
 
 if TYPE_CHECKING:
     from jax_ratab.estimators.classifier import RaTabClassifier
+    from jax_ratab.estimators.embedder import RaTabEmbedder
     from jax_ratab.estimators.loading import load
+    from jax_ratab.estimators.recipe import PUBLISHED
     from jax_ratab.estimators.regressor import RaTabRegressor
     from jax_ratab.tables.encoder import TableEncoder
     from polars_aepc import ModelFileError
 
 __all__ = [
     "MLP",
+    "PUBLISHED",
     "Batch",
     "CutMix",
     "DivergenceError",
@@ -53,6 +57,7 @@ __all__ = [
     "Predictor",
     "Pretrainer",
     "RaTabClassifier",
+    "RaTabEmbedder",
     "RaTabRegressor",
     "RaTabView",
     "Reconstruction",
@@ -67,6 +72,8 @@ __all__ = [
     "finetune",
     "infer",
     "load",
+    "muon",
+    "out_of_fold",
     "pretrain",
     "reconstruction_loss",
     "truncate",
@@ -75,7 +82,9 @@ __all__ = [
 
 _LAZY = {
     "ModelFileError": "archive",
+    "PUBLISHED": "estimators.recipe",
     "RaTabClassifier": "estimators.classifier",
+    "RaTabEmbedder": "estimators.embedder",
     "RaTabRegressor": "estimators.regressor",
     "TableEncoder": "tables.encoder",
     "load": "estimators.loading",

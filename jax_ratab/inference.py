@@ -1,12 +1,13 @@
 """Running a trained module over any number of rows."""
 
+from functools import partial
 from typing import Any
 
 import jax
 import numpy as np
 from flax import nnx
 
-from jax_ratab.batch import Batch
+from jax_ratab.batch import AnyArray, Batch
 
 # Rows are padded to one of these lengths, so a new length seldom compiles anything.
 _LENGTHS = (16, 1024)
@@ -14,23 +15,43 @@ _LENGTHS = (16, 1024)
 
 def infer(module: nnx.Module, batch: Batch) -> np.ndarray:
     """The module's output with dropout off. Rows are on the last axis but one."""
-    module = nnx.clone(module)
-    module.eval()
-    graph, state = nnx.split(module)
-    length = next((length for length in _LENGTHS if batch.n_rows <= length), _LENGTHS[-1])
-    outputs = []
-    for start in range(0, max(batch.n_rows, 1), length):
-        rows = batch.take(slice(start, start + length))
-        padded = Batch(*(np.pad(part, [(0, length - rows.n_rows), (0, 0)]) for part in rows))
-        outputs.append(np.asarray(_call(graph, state, padded))[..., : rows.n_rows, :])
-    return np.concatenate(outputs, axis=-2)
+    return Frozen(module)(batch)
 
 
-@jax.jit
-def _call(graph: nnx.GraphDef[Any], state: nnx.State[Any, Any], batch: Batch) -> Any:
-    return nnx.merge(graph, state)(batch)
+class Frozen:
+    """`infer` for a module that no longer changes, without walking it again at each call."""
+
+    def __init__(self, module: nnx.Module) -> None:
+        module = nnx.clone(module)
+        module.eval()
+        self._graph, state = nnx.split(module)
+        self._arrays, self._structure = jax.tree.flatten(state)
+
+    def __call__(self, batch: Batch) -> np.ndarray:
+        """The output for any number of rows."""
+        length = next((length for length in _LENGTHS if batch.n_rows <= length), _LENGTHS[-1])
+        outputs = []
+        for start in range(0, max(batch.n_rows, 1), length):
+            padded = Batch(*(_window(part, start, length) for part in batch))
+            output = _call(self._graph, self._structure, self._arrays, padded)
+            outputs.append(np.asarray(output)[..., : batch.n_rows - start, :])
+        return np.concatenate(outputs, axis=-2)
+
+
+def _window(cells: AnyArray, start: int, length: int) -> np.ndarray:
+    rows = np.asarray(cells)[..., start : start + length, :]
+    padded = np.zeros((*rows.shape[:-2], length, rows.shape[-1]), rows.dtype)
+    padded[..., : rows.shape[-2], :] = rows
+    return padded
+
+
+@partial(jax.jit, static_argnums=1)
+def _call(graph: nnx.GraphDef[Any], structure: Any, arrays: list[Any], batch: Batch) -> Any:
+    return nnx.merge(graph, jax.tree.unflatten(structure, arrays))(batch)
 
 
 def output_width(module: nnx.Module, batch: Batch) -> int:
     """The length of the module's output for a row, found without running it."""
-    return int(_call.eval_shape(*nnx.split(module), batch.take(slice(1))).shape[-1])
+    graph, state = nnx.split(module)
+    arrays, structure = jax.tree.flatten(state)
+    return int(_call.eval_shape(graph, structure, arrays, batch.take(slice(1))).shape[-1])

@@ -27,6 +27,7 @@ def reconstruction_loss(
     weight: Weights | None = None,
     *,
     over_features: Reduction = "sum",
+    cell_weight: Float[Array, "rows columns"] | float = 1.0,
 ) -> Scalar:
     """Squared error for numbers and cross-entropy for categories; missing cells do not count.
 
@@ -42,7 +43,7 @@ def reconstruction_loss(
         -(jax.nn.one_hot(codes, logits.shape[-1]) * jax.nn.log_softmax(logits)).sum(-1)
         for logits, codes in zip(guess.logits, batch.categorical.T, strict=True)
     ]
-    errors = jnp.column_stack([(guess.numeric - batch.numeric) ** 2, *entropies])
+    errors = cell_weight * jnp.column_stack([(guess.numeric - batch.numeric) ** 2, *entropies])
     reduce = {"sum": jnp.sum, "mean": jnp.mean}[over_features]
     return weighted_mean(reduce(jnp.where(batch.missing, 0, errors), axis=-1), weight)
 

@@ -9,6 +9,7 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from jax_ratab.batch import Batch
+from jax_ratab.bins import Measured
 from jax_ratab.ensemble import Ensemble
 
 
@@ -20,6 +21,9 @@ class Predictor(nnx.Module):
         width: The length of their output.
         n_outputs: The number of classes, or of targets.
         classifies: Whether the outputs are classes.
+
+    Attributes:
+        sharpness: The power to which class probabilities are raised, to calibrate them.
     """
 
     def __init__(
@@ -34,6 +38,7 @@ class Predictor(nnx.Module):
         )
         self.networks = Ensemble(Network(encoders.members, heads.members))
         self.classifies = classifies
+        self.sharpness = Measured(jnp.ones(()))
 
     @property
     def encoders(self) -> Ensemble[Any]:
@@ -41,10 +46,11 @@ class Predictor(nnx.Module):
         return Ensemble(self.networks.members.encoder)
 
     def __call__(self, batch: Batch) -> Float[Array, "rows outputs"]:
-        """The mean of the members' values, or the log of the mean of their probabilities."""
+        """The mean of the members' values, or the log of their calibrated mean probabilities."""
         outputs = self.networks(batch)
         if self.classifies:
-            return jax.nn.logsumexp(jax.nn.log_softmax(outputs), axis=0) - jnp.log(len(outputs))
+            pooled = jax.nn.logsumexp(jax.nn.log_softmax(outputs), axis=0)
+            return jax.nn.log_softmax(self.sharpness[...] * pooled)
         return outputs.mean(axis=0)
 
 
@@ -57,4 +63,9 @@ class Network(nnx.Module):
 
     def __call__(self, batch: Batch) -> Float[Array, "rows outputs"]:
         """Values or logits."""
-        return self.head(nnx.relu(self.encoder(batch)))
+        return self.head(activated(self.encoder, self.encoder(batch)))
+
+
+def activated(encoder: object, z: Array) -> Array:
+    """Encodings as a linear head takes them: through the encoder's `activate`, or else ReLU."""
+    return getattr(encoder, "activate", nnx.relu)(z)

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Generic, Literal, TypeVar
 
 import jax
@@ -11,8 +12,10 @@ from jaxtyping import PRNGKeyArray, Scalar
 
 from jax_ratab.batch import Batch, Layout
 from jax_ratab.decoder import Decoder, MLPDecoder
+from jax_ratab.denoising import Denoiser
 from jax_ratab.inference import output_width
 from jax_ratab.losses import Metrics, Reduction, Weights, contrast_metrics, reconstruction_loss
+from jax_ratab.predictor import activated
 from jax_ratab.randomness import reseed
 from jax_ratab.views.ratab import RaTabView
 from jax_ratab.views.view import Step, View
@@ -34,6 +37,8 @@ class Pretrainer(nnx.Module, Generic[E]):
         view: How the second view is made; `RaTabView()` by default.
         decoder: `"mlp"`; `"mirror"`, which is `encoder.mirror(rngs=)`; or a class that is called
             as `MLPDecoder` is.
+        noise: The share of the second view's cells that are swapped between rows. Above 0, the
+            clean row is reconstructed from that view; see `Denoiser`.
 
     >>> from jax_ratab import MLP
     >>> batch, rngs = Batch.from_arrays([[0.5, -1.0], [1.0, 0.0]]), nnx.Rngs(0)
@@ -50,12 +55,14 @@ class Pretrainer(nnx.Module, Generic[E]):
         *,
         view: View | None = None,
         decoder: DecoderChoice = "mlp",
+        noise: float = 0.0,
         rngs: nnx.Rngs,
     ) -> None:
         width = output_width(encoder, layout.blank())
         self.encoder = encoder
         self.decoder = _new_decoder(decoder, encoder, width, layout, rngs)
         self.projector = nnx.Linear(width, width, rngs=rngs)
+        self.denoiser = Denoiser(noise, width, layout, rngs=rngs) if noise else None
         # A view that compares by identity may have been edited since it was last compiled in.
         self.view = nnx.static(copy.copy(view or RaTabView()))
         arrays, structure = jax.tree.flatten(self.view.init(encoder, layout))
@@ -92,11 +99,21 @@ class Pretrainer(nnx.Module, Generic[E]):
         plain: Any = nnx.clone(self.encoder, variables=False)
         plain.set_attributes(deterministic=True, raise_if_not_found=False)
         carried = self._advance_view(batch, weight, update_key, step)
-        z, z_aug = plain(batch), self.view(plain, batch, carried, view_key)
         reseed(self.decoder, decoder_key)
-        reconstruction = reconstruction_loss(
-            self.decoder(z), batch, weight, over_features=over_features
+        error = partial(
+            reconstruction_loss, batch=batch, weight=weight, over_features=over_features
         )
+        z = plain(batch)
+        if self.denoiser is None:
+            z_aug = self.view(plain, batch, carried, view_key)
+            reconstruction = error(self.decoder(z))
+        else:
+            noise_key, view_key = jax.random.split(view_key)
+            noisy, cells = self.denoiser.corrupt(batch, noise_key)
+            z_aug = self.view(plain, noisy, carried, view_key)
+            reconstruction = error(self.decoder(z_aug), cell_weight=cells) + self.denoiser.loss(
+                activated(plain, z_aug), batch, weight, cells, over_features
+            )
         metrics = contrast_metrics(
             self.projector(jnp.concatenate([z, z_aug])), weight, temperature=temperature
         )

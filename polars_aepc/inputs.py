@@ -1,6 +1,6 @@
 """Taking tables and targets from Polars, pandas, Arrow and NumPy."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Sized
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,7 +10,8 @@ import pyarrow as pa
 from polars_aepc.errors import InputError
 
 TableLike: TypeAlias = Any
-"""A Polars DataFrame or LazyFrame, a pandas DataFrame, an Arrow table or a NumPy matrix."""
+"""A Polars DataFrame or LazyFrame, a pandas DataFrame, an Arrow table, a NumPy matrix, a dict of
+columns, or one row or a list of rows as dicts."""
 
 
 def as_frame(table: TableLike, names: Sequence[str] | None = None) -> pl.DataFrame:
@@ -23,6 +24,8 @@ def as_frame(table: TableLike, names: Sequence[str] | None = None) -> pl.DataFra
         return pl.DataFrame(table)
     if _is_pandas_frame(table):
         return pl.DataFrame([_as_series(str(name), column) for name, column in table.items()])
+    if has_names(table):
+        return _from_dicts(table)
     matrix = np.asarray(table, dtype=None if hasattr(table, "dtype") else object)
     if matrix.ndim != 2:
         raise InputError(
@@ -34,19 +37,19 @@ def as_frame(table: TableLike, names: Sequence[str] | None = None) -> pl.DataFra
     return pl.DataFrame([_as_series(*column) for column in zip(names, matrix.T, strict=True)])
 
 
-def as_target(y: Any, rows: int) -> pl.Series:
-    """An array or a Series as the target of a table of this many rows."""
+def as_target(y: Any, rows: int, role: str = "target") -> pl.Series:
+    """An array or a Series as the target, or another `role`, of a table of this many rows."""
     if hasattr(y, "__array__") and not hasattr(y, "__len__"):
         y = np.asarray(y)
     if np.ndim(y) == 2 and np.shape(y)[1] == 1:
         y = as_frame(y).to_series()
     elif np.ndim(y) != 1:
-        raise InputError(f"The target must be one column; it has shape {np.shape(y)}.")
+        raise InputError(f"The {role} must be one column; it has shape {np.shape(y)}.")
     target = _as_series(str(getattr(y, "name", None) or "y"), y)
     if target.dtype == pl.Object:
-        raise InputError(f"The target {target.name!r} must hold values of one type.")
+        raise InputError(f"The {role} {target.name!r} must hold values of one type.")
     if len(target) != rows:
-        raise InputError(f"The table has {rows} rows, and the target has {len(target)}.")
+        raise InputError(f"The table has {rows} rows, and the {role} has {len(target)}.")
     return target
 
 
@@ -56,12 +59,32 @@ def is_frame(table: TableLike) -> bool:
     return isinstance(table, frames) or _is_pandas_frame(table)
 
 
+def has_names(table: TableLike) -> bool:
+    """Whether the table is a frame, a dict or a list of dicts, rather than a matrix."""
+    is_list = isinstance(table, list) and bool(table)
+    # One kind of SciPy's sparse matrices is a dict too.
+    is_dict = isinstance(table[0] if is_list else table, Mapping) and not hasattr(table, "shape")
+    return is_dict or is_frame(table)
+
+
 def keep_categories(features: pl.DataFrame, table: TableLike) -> pl.DataFrame:
     """Make text of the table's pandas categories, which Polars would take for plain numbers."""
     if not _is_pandas_frame(table):
         return features
     declared = {str(name) for name, dtype in table.dtypes.items() if dtype.name == "category"}
     return pl.DataFrame([c.cast(pl.String) if c.name in declared else c for c in features])
+
+
+def _from_dicts(table: Any) -> pl.DataFrame:
+    if not isinstance(table, Mapping):
+        return pl.from_dicts(table, infer_schema_length=None, strict=False)
+    if all(map(_is_column, table.values())):
+        return pl.DataFrame([_as_series(str(name), cells) for name, cells in table.items()])
+    return _from_dicts([table])
+
+
+def _is_column(value: Any) -> bool:
+    return isinstance(value, Sized) and not isinstance(value, str | bytes | Mapping)
 
 
 def _is_pandas_frame(table: TableLike) -> bool:

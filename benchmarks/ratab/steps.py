@@ -45,7 +45,7 @@ class Network(NamedTuple):
         """The encoder."""
         layout, rngs = ratab.Layout(self.n_features), nnx.Rngs(0)
         if self.encoder == "mlp":
-            return ratab.MLP(layout, width=self.width, n_frequencies=0, rngs=rngs)
+            return ratab.MLP(layout, width=self.width, rngs=rngs)
         kind = _TRANSFORMERS[self.encoder][0]
         return kind(layout, n_blocks=self.n_blocks, width=self.width, rngs=rngs)
 

@@ -29,6 +29,8 @@ def predict(
     check_destination(output, [*find_files(files), model])
     check_format(output)
     estimator = jax_ratab.load(model)
+    if isinstance(estimator, jax_ratab.RaTabEmbedder):
+        raise aepc.ModelFileError(f"{model} holds a RaTabEmbedder, which predicts nothing.")
     used = [feature.name for feature in estimator.table_encoder_.features_]
     table = read_table(files, text=estimator.table_encoder_.text_columns, used=used)
     columns = table.values.collect_schema()
@@ -36,13 +38,7 @@ def predict(
     rows = table.values.select(map(by_name, used)).collect()
 
     def predictions(rows: pl.DataFrame) -> pl.DataFrame:
-        if isinstance(estimator, jax_ratab.RaTabRegressor):
-            return pl.DataFrame({"prediction": estimator.predict(rows)})
-        probabilities = estimator.predict_proba(rows)
-        classes = pl.Series("prediction", estimator.classes_.tolist())
-        names = [f"probability_{label}" for label in classes.cast(pl.String)]
-        likeliest = classes.gather(probabilities.argmax(axis=1))
-        return pl.DataFrame(probabilities, names, orient="row").insert_column(0, likeliest)
+        return estimator.with_predictions(rows)[:, rows.width :]
 
     parts = [predictions(rows.clear())]
     if taken := [name for name in parts[0].columns if name in columns]:

@@ -2,9 +2,10 @@
 
 from jax_ratab import archive
 from jax_ratab.estimators.classifier import RaTabClassifier
+from jax_ratab.estimators.embedder import RaTabEmbedder
 from jax_ratab.estimators.regressor import RaTabRegressor
 
-Estimator = RaTabClassifier | RaTabRegressor
+Estimator = RaTabClassifier | RaTabRegressor | RaTabEmbedder
 
 
 def load(path: archive.FilePath) -> Estimator:
@@ -14,6 +15,6 @@ def load(path: archive.FilePath) -> Estimator:
         ModelFileError: The file is damaged, is not a model, or comes from a newer release.
     """
     builders: dict[str, archive.Builder[Estimator]] = {
-        kind._kind: kind._from_archive for kind in (RaTabClassifier, RaTabRegressor)
+        kind._kind: kind._from_archive for kind in (RaTabClassifier, RaTabRegressor, RaTabEmbedder)
     }
     return archive.read(path, builders)

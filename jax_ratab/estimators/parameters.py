@@ -9,6 +9,7 @@ import numpy as np
 
 from jax_ratab import low_rank
 from jax_ratab.encoders import ENCODERS
+from jax_ratab.encoders.mlp import Activation
 from jax_ratab.losses import Reduction
 from jax_ratab.views import VIEWS, View
 from polars_aepc import ParameterError
@@ -43,6 +44,13 @@ def _real(holds: Callable[[float], bool], interval: str) -> _Rule:
     return (lambda value: isinstance(value, Real) and holds(float(value))), f"in {interval}"
 
 
+def _is_class_weight(value: Any) -> bool:
+    if not isinstance(value, Mapping):
+        return isinstance(value, str) and value == "balanced"
+    return all(isinstance(x, Real) and 0 <= float(x) < np.inf for x in value.values())
+
+
+_FLAG: _Rule = (lambda value: isinstance(value, bool | np.bool_)), "True or False"
 _RULES: dict[str, _Rule] = {
     "encoder": _one_of(*ENCODERS),
     "augmentation": _optional((_is_augmentation, f"one of {list(VIEWS)}, a View, a list of those")),
@@ -51,6 +59,7 @@ _RULES: dict[str, _Rule] = {
     "layers": (lambda x: all(isinstance(name, str) for name in listed(x)), "a name or names"),
     "view_dropout": _real(lambda x: 0 <= x < 1, "[0, 1)"),
     "corruption": _real(lambda x: 0 <= x <= 1, "[0, 1]"),
+    "noise": _real(lambda x: 0 <= x <= 1, "[0, 1]"),
     "decoder": _one_of("mlp", "mirror"),
     "reconstruction_weight": _real(lambda x: 0 <= x <= 1, "[0, 1]"),
     "temperature": _real(lambda x: x > 0, "(0, inf)"),
@@ -58,12 +67,21 @@ _RULES: dict[str, _Rule] = {
     "n_members": _whole(1),
     "n_blocks": _optional(_whole(1)),
     "width": _optional(_whole(1)),
-    "n_frequencies": _whole(0),
+    "n_bins": _optional(_whole(0)),
+    "gates": _FLAG,
+    "activation": _one_of(*get_args(Activation)),
+    "optimizer": _one_of("muon", "adamw"),
+    "fresh_share": _real(lambda x: 0 <= x <= 1, "[0, 1]"),
+    "averaging": _FLAG,
+    "folds": _FLAG,
+    "calibrate": _FLAG,
+    "class_weight": _optional((_is_class_weight, "'balanced', a dict of weights from 0")),
+    "time_limit": _optional(_real(lambda x: 0 < x < np.inf, "(0, inf)")),
     "dropout": _optional(_real(lambda x: 0 <= x < 1, "[0, 1)")),
     "pretrain_steps": _optional(_whole(1)),
     "finetune_steps": _optional(_whole(1)),
-    "learning_rate": _real(lambda x: x > 0, "(0, inf)"),
-    "batch_size": _whole(2),
+    "learning_rate": _optional(_real(lambda x: x > 0, "(0, inf)")),
+    "batch_size": _optional(_whole(2)),
     "validation_fraction": _real(lambda x: 0 <= x < 1, "[0, 1)"),
     "checkpoint_dir": _optional((lambda x: isinstance(x, str | os.PathLike), "a path")),
 }
@@ -72,7 +90,7 @@ _RULES: dict[str, _Rule] = {
 def check_parameters(parameters: Mapping[str, Any]) -> None:
     """Raise a `ParameterError` that names the first bad value."""
     for name, (holds, expected) in _RULES.items():
-        if not holds(parameters[name]):
+        if name in parameters and not holds(parameters[name]):
             raise ParameterError(f"{name} must be {expected}; got {parameters[name]!r}.")
 
 
@@ -81,7 +99,12 @@ def storable(parameters: Mapping[str, Any]) -> dict[str, Any]:
 
     A `View` is left as its class's name, so fitting again is an error until it is set anew.
     """
-    stored = {**parameters, "checkpoint_dir": None}
+    stored = {
+        n: value for n, value in parameters.items() if n not in ("checkpoint_dir", "pretrained")
+    }
+    if isinstance(stored.get("class_weight"), Mapping):
+        # The keys of a JSON object would all come back as text.
+        stored["class_weight"] = list(stored["class_weight"].items())
     if isinstance(stored["random_state"], np.random.RandomState):
         stored["random_state"] = None
     if any(isinstance(view, View) for view in listed(stored["augmentation"])):
@@ -90,3 +113,11 @@ def storable(parameters: Mapping[str, Any]) -> dict[str, Any]:
             v if isinstance(v, str) else f"<{type(v).__name__}>" for v in views
         ]
     return stored
+
+
+def restored(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """The inverse of `storable`."""
+    parameters = dict(stored)
+    if isinstance(parameters.get("class_weight"), list):
+        parameters["class_weight"] = dict(parameters["class_weight"])
+    return parameters

@@ -2,32 +2,133 @@
 
 import dataclasses
 import functools
-import math
 import operator
+import time
 from collections.abc import Mapping
 from typing import Any
 
+import jax
 import numpy as np
+from flax import nnx
+from sklearn.utils import check_random_state
 
 from jax_ratab.archive import Document
-from jax_ratab.batch import Batch
+from jax_ratab.batch import Layout
 from jax_ratab.encoders import ENCODERS
 from jax_ratab.ensemble import Ensemble
-from jax_ratab.estimators.parameters import listed
+from jax_ratab.estimators import recipe, weights
+from jax_ratab.estimators.labelled import Split
+from jax_ratab.estimators.parameters import check_parameters, listed
+from jax_ratab.estimators.unlabelled import AllRows
 from jax_ratab.predictor import Predictor
 from jax_ratab.progress import training_bar
+from jax_ratab.tables.encoder import TableEncoder
+from jax_ratab.training.batches import Examples, taken
 from jax_ratab.training.finetuning import finetune
 from jax_ratab.training.loop import Trained
-from jax_ratab.training.optimizer import adamw
 from jax_ratab.training.pretraining import pretrain
 from jax_ratab.views import VIEWS, View
 
 Parameters = Mapping[str, Any]
 
+_PRETRAINING = ("decoder", "noise", "reconstruction_weight", "temperature", "over_features")
 
-def describe_network(parameters: Parameters, backend: str) -> Document:
+
+class Stages:
+    """One fit, from when it is made: its checked parameters, its seed and its clock."""
+
+    def __init__(self, parameters: Parameters) -> None:
+        check_parameters(parameters)
+        self._parameters, self._started = parameters, time.monotonic()
+        # Only a fit that repeats itself can resume.
+        repeats = parameters["random_state"] is None and parameters["checkpoint_dir"] is not None
+        self.seed = int(
+            check_random_state(0 if repeats else parameters["random_state"]).randint(2**30)
+        )
+
+    def describe(self, layout: Layout) -> Document:
+        """The network for these columns, on this machine."""
+        return describe_network(self._parameters, layout, jax.default_backend())
+
+    def pretrain(
+        self, network: Document, table: TableEncoder, rows: AllRows, time_share: float = 1
+    ) -> Trained[Ensemble[Any]]:
+        """New encoders, pre-trained unless there is no augmentation or no share of the time."""
+        parameters, sample = self._parameters, rows.sampled(table)
+        encoders = weights.new_encoders(network, table.layout, nnx.Rngs(self.seed), sample)
+        if parameters["augmentation"] is None or not time_share:
+            return Trained(encoders, [])
+        plan = recipe.for_pretraining(parameters, rows.n_rows)
+        fits = rows.enough(plan.steps * plan.batch_size)
+        source = sample if fits else rows.spooled(table, self.seed)
+        with training_bar("Pre-training", plan.steps, show=parameters["verbose"]) as on_progress:
+            return pretrain(
+                encoders,
+                source,
+                view=build_view(parameters),
+                **{name: parameters[name] for name in _PRETRAINING},
+                **plan._asdict(),
+                seed=self.seed + 1,
+                time_limit=self._time_left(time_share),
+                checkpoint_dir=parameters["checkpoint_dir"],
+                on_progress=on_progress,
+            )
+
+    def members(
+        self, network: Document, layout: Layout, parents: Ensemble[Any], is_pretrained: bool
+    ) -> Ensemble[Any]:
+        """The encoders to fine-tune: relatives of the parents, which take turns."""
+        members = weights.new_encoders(network, layout, nnx.Rngs(self.seed + 2))
+        lineup = Ensemble.stack([parents.member(i % parents.size) for i in range(members.size)])
+        members.inherit(lineup.members, self._parameters["fresh_share"] if is_pretrained else 1)
+        return members
+
+    def finetune(
+        self,
+        encoders: Ensemble[Any],
+        split: Split,
+        layout: Layout,
+        n_classes: int | None,
+        n_rows: int,
+    ) -> Trained[Predictor]:
+        """The encoders with their heads, fine-tuned on `n_rows` labelled rows."""
+        parameters, (training, validation, folds) = self._parameters, split
+        plan = recipe.for_finetuning(parameters, n_rows, layout)
+        rows: Any
+        rows, target, weight = (
+            training if isinstance(training, Examples) else (training, None, None)
+        )
+        held_out: Any = validation
+        if validation and n_classes:
+            held_out = taken(validation, np.asarray(validation.target) >= 0)
+        with training_bar("Fine-tuning", plan.steps, show=parameters["verbose"]) as on_progress:
+            return finetune(
+                encoders,
+                rows,
+                target,
+                n_classes=n_classes,
+                weight=weight,
+                validation=held_out,
+                folds=folds,
+                calibrate=parameters.get("calibrate", False),
+                **plan._asdict(),
+                patience=max(plan.steps // 2, 100),
+                averaging=recipe.averaging(plan.steps) if parameters["averaging"] else 0.0,
+                seed=self.seed + 3,
+                time_limit=self._time_left(1),
+                checkpoint_dir=parameters["checkpoint_dir"],
+                on_progress=on_progress,
+            )
+
+    def _time_left(self, share: float) -> float | None:
+        limit: float | None = self._parameters["time_limit"]
+        return limit and share * (limit - (time.monotonic() - self._started))
+
+
+def describe_network(parameters: Parameters, layout: Layout, backend: str) -> Document:
     """The encoder, its arguments on this kind of device, and the number of members."""
-    options = ENCODERS[parameters["encoder"]].options(**parameters, accelerated=backend != "cpu")
+    kind = ENCODERS[parameters["encoder"]]
+    options = kind.options(**parameters, layout=layout, accelerated=backend != "cpu")
     options |= {n: parameters[n] for n in ("width", "dropout") if parameters[n] is not None}
     return {
         "encoder": parameters["encoder"],
@@ -48,66 +149,3 @@ def build_view(parameters: Parameters) -> View:
     views = (named(v) if isinstance(v, str) else v for v in listed(parameters["augmentation"]))
     view: View = functools.reduce(operator.add, views)
     return view
-
-
-def run_pretraining(
-    parameters: Parameters, encoders: Ensemble[Any], batch: Batch, seed: int
-) -> Trained[Ensemble[Any]]:
-    """The encoders, pre-trained unless there is no augmentation."""
-    if parameters["augmentation"] is None:
-        return Trained(encoders, [])
-    steps = parameters["pretrain_steps"] or _steps(
-        parameters, batch, epochs=20, least=100, most=600
-    )
-    own = ("decoder", "reconstruction_weight", "temperature", "over_features")
-    with training_bar("Pre-training", steps, show=parameters["verbose"]) as on_progress:
-        return pretrain(
-            encoders,
-            batch,
-            view=build_view(parameters),
-            **{name: parameters[name] for name in own},
-            **_shared(parameters, steps),
-            seed=seed,
-            on_progress=on_progress,
-        )
-
-
-def run_finetuning(
-    parameters: Parameters,
-    encoders: Ensemble[Any],
-    labelled: tuple[Batch, np.ndarray],
-    n_classes: int | None,
-    validation: tuple[Batch, np.ndarray] | None,
-    seed: int,
-) -> Trained[Predictor]:
-    """The encoders with their heads, fine-tuned."""
-    batch, target = labelled
-    steps = parameters["finetune_steps"] or _steps(
-        parameters, batch, epochs=50, least=300, most=4000
-    )
-    with training_bar("Fine-tuning", steps, show=parameters["verbose"]) as on_progress:
-        return finetune(
-            encoders,
-            batch,
-            target,
-            n_classes=n_classes,
-            validation=validation,
-            patience=max(steps // 3, 100),
-            **_shared(parameters, steps),
-            seed=seed,
-            on_progress=on_progress,
-        )
-
-
-def _shared(parameters: Parameters, steps: int) -> dict[str, Any]:
-    return {
-        "optimizer": adamw(parameters["learning_rate"], steps),
-        "steps": steps,
-        "batch_size": parameters["batch_size"],
-        "checkpoint_dir": parameters["checkpoint_dir"],
-    }
-
-
-def _steps(parameters: Parameters, batch: Batch, *, epochs: int, least: int, most: int) -> int:
-    n_batches: int = math.ceil(batch.n_rows / parameters["batch_size"])
-    return min(max(epochs * n_batches, least), most)

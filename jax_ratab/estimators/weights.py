@@ -1,59 +1,96 @@
-"""A `Predictor` as named arrays, and back."""
+"""Networks from their description, and their weights as named arrays."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
 from jax_ratab.archive import Arrays, Document
-from jax_ratab.batch import Layout
+from jax_ratab.batch import Batch, Layout
+from jax_ratab.bins import Measured
 from jax_ratab.encoders import ENCODERS
 from jax_ratab.ensemble import Ensemble
 from jax_ratab.predictor import Predictor
 
-
-def new_encoders(network: Document, layout: Layout, rngs: nnx.Rngs) -> Ensemble[Any]:
-    """Untrained encoders, as `network` describes them."""
-    encoder_type = ENCODERS[network["encoder"]]
-    return Ensemble.stack(
-        [encoder_type(layout, **network["options"], rngs=rngs) for _ in range(network["members"])]
-    )
+M = TypeVar("M", bound=nnx.Module)
 
 
-def to_arrays(predictor: Predictor) -> Arrays:
-    """The parameters, on the host, by names such as `encoder.first_layer.kernel`."""
-    return {name: np.asarray(param[...]) for name, param in _parameters(predictor).items()}
+def new_encoders(
+    network: Document, layout: Layout, rngs: nnx.Rngs, rows: Batch | None = None
+) -> Ensemble[Any]:
+    """Untrained encoders, as `network` describes them, adapted to the `rows` if they can be."""
+    kind = ENCODERS[network["encoder"]]
+    encoders = [kind(layout, **network["options"], rngs=rngs) for _ in range(network["members"])]
+    if rows is not None and hasattr(kind, "adapt"):
+        for encoder in encoders:
+            encoder.adapt(rows)
+    return Ensemble.stack(encoders)
 
 
-def from_arrays(arrays: Arrays, network: Document, layout: Layout, classifies: bool) -> Predictor:
-    """The predictor that `to_arrays` was given."""
-    _, width, n_outputs = arrays["head.kernel"].shape
+def encoder_arrays(encoders: Ensemble[Any]) -> Arrays:
+    """The weights, on the host, by names such as `encoder.first_layer.kernel`."""
+    return _arrays(_variables(encoders.members, "encoder"))
 
-    def untrained() -> Predictor:
-        rngs = nnx.Rngs(0)
-        return Predictor(new_encoders(network, layout, rngs), width, n_outputs, classifies, rngs)
 
-    # Only the shapes are built: drawing weights just to replace them takes seconds.
-    predictor = nnx.eval_shape(untrained)
-    parameters = _parameters(predictor)
-    if {n: p.get_value().shape for n, p in parameters.items()} != {
-        n: a.shape for n, a in arrays.items()
-    }:
+def head_arrays(predictor: Predictor) -> Arrays:
+    """What a predictor has beside its encoders."""
+    return _arrays(_head_variables(predictor))
+
+
+def restore_encoders(arrays: Arrays, network: Document, layout: Layout) -> Ensemble[Any]:
+    """The inverse of `encoder_arrays`."""
+    own = {name: array for name, array in arrays.items() if name.startswith("encoder.")}
+    # Checked first, since a file that asks for a billion members must not get to build them.
+    if {len(array) for array in own.values()} != {network["members"]}:
         raise ValueError("the weights do not fit the network")
-    for name, param in parameters.items():
-        param.set_value(jnp.asarray(arrays[name]))
-    for _, node in nnx.iter_graph(predictor):
-        if isinstance(node, nnx.RngState):
-            blank = node.get_value()
-            node.set_value(jnp.zeros(blank.shape, blank.dtype))
-    nnx.Module.eval(predictor)
+    encoders = _shapes_of(lambda: new_encoders(network, layout, nnx.Rngs(0)))
+    _fill(_variables(encoders.members, "encoder"), own)
+    return encoders
+
+
+def restore_predictor(arrays: Arrays, encoders: Ensemble[Any], classifies: bool) -> Predictor:
+    """The inverse of `head_arrays`."""
+    _, width, n_outputs = arrays["head.kernel"].shape
+    predictor = Predictor(encoders, width, n_outputs, classifies, nnx.Rngs(0))
+    variables = _head_variables(predictor)
+    _fill(variables, {name: arrays[name] for name in variables})
     return predictor
 
 
-def _parameters(predictor: Predictor) -> dict[str, nnx.Param[Any]]:
+def _shapes_of(build: Callable[[], M]) -> M:
+    """A module with no weights yet: drawing them just to replace them takes seconds."""
+    module = nnx.eval_shape(build)
+    for _, node in nnx.iter_graph(module):
+        if isinstance(node, nnx.RngState):
+            blank = node.get_value()
+            node.set_value(jnp.zeros(blank.shape, blank.dtype))
+    nnx.Module.eval(module)
+    return module
+
+
+def _fill(variables: dict[str, nnx.Variable[Any]], arrays: Arrays) -> None:
+    shapes = {name: variable.get_value().shape for name, variable in variables.items()}
+    if shapes != {name: array.shape for name, array in arrays.items()}:
+        raise ValueError("the weights do not fit the network")
+    for name, variable in variables.items():
+        if not np.isfinite(arrays[name]).all():
+            raise ValueError(f"{name} is not finite")
+        variable.set_value(jnp.asarray(arrays[name]))
+
+
+def _arrays(variables: dict[str, nnx.Variable[Any]]) -> Arrays:
+    return {name: np.asarray(variable[...]) for name, variable in variables.items()}
+
+
+def _head_variables(predictor: Predictor) -> dict[str, nnx.Variable[Any]]:
+    return _variables(predictor.networks.members.head, "head") | {"sharpness": predictor.sharpness}
+
+
+def _variables(module: nnx.Module, prefix: str) -> dict[str, nnx.Variable[Any]]:
     return {
-        ".".join(map(str, path)): node
-        for path, node in nnx.iter_graph(predictor.networks.members)
-        if isinstance(node, nnx.Param)
+        ".".join(map(str, (prefix, *path))): node
+        for path, node in nnx.iter_graph(module)
+        if isinstance(node, nnx.Param | Measured)
     }

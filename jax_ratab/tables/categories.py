@@ -1,16 +1,20 @@
 """Categorical columns: a vocabulary, with rare values pooled."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import polars as pl
 
 from jax_ratab.tables.missing import blank_as_null, nan_as_null
+from polars_aepc.columns import is_text
 from polars_aepc.files import cells
 
 _LEAST_ROWS = 2
 _MOST_VALUES = 1000
+# Up to this many rows, Python looks values up sooner than Polars plans a query.
+_FEW_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,12 @@ class Category:
 
     def encode(self, column: pl.Series) -> np.ndarray:
         """Each row's code, and −1 where it is missing."""
+        dtype = column.dtype
+        is_plain = is_text(dtype) or dtype.is_integer() or isinstance(dtype, pl.Boolean | pl.Null)
+        if is_plain and len(column) <= _FEW_ROWS:
+            found = [self._codes.get(value) for value in column.cast(pl.String).to_list()]
+            if None not in found:
+                return np.array(found, np.int32)
         text, vocabulary = pl.lit(_as_text(column)), pl.lit(pl.Series(self.values, dtype=pl.String))
         # A reader that guesses types turns "007" into 7 and "TRUE" into true, and 12 beside a gap
         # into 12.0. Where either side is not text, compare meanings as well as spellings.
@@ -54,6 +64,10 @@ class Category:
         present = text if self.stored_as == "text" else cells.present(text)
         codes = pl.when(present.is_null()).then(-1).otherwise(codes.fill_null(len(self.values)))
         return pl.select(codes.cast(pl.Int32)).to_series().to_numpy()
+
+    @cached_property
+    def _codes(self) -> dict[str | None, int]:
+        return {None: -1} | {value: code for code, value in enumerate(self.values)}
 
 
 _READERS = {"number": cells.number, "boolean": cells.boolean}

@@ -30,7 +30,7 @@ class Date:
         A cycle is used if the rows nearly cover it, so that later rows fall on known ground.
         """
         time_zone = getattr(column.dtype, "time_zone", None)
-        times = _local_times(column, time_zone).drop_nulls()
+        times = local_times(column, time_zone).drop_nulls()
         days = _days(times)
         cycles = [
             cycle
@@ -52,13 +52,14 @@ class Date:
 
     def encode(self, column: pl.Series) -> list[np.ndarray]:
         """The standardised time, then each cycle's sine and cosine; NaN where it is missing."""
-        times = _local_times(column, self.time_zone)
+        times = local_times(column, self.time_zone)
         angles = [2 * np.pi * _phase(times, cycle) for cycle in self.cycles]
         waves = [wave(angle) for angle in angles for wave in (np.sin, np.cos)]
         return [self.scaling.as_input(_days(times)), *waves]
 
 
-def _local_times(column: pl.Series, time_zone: str | None) -> pl.Series:
+def local_times(column: pl.Series, time_zone: str | None) -> pl.Series:
+    """Dates, datetimes or ISO text, as the clocks of that zone show them."""
     if not isinstance(column.dtype, pl.Date | pl.Datetime):
         zoned = (
             is_text(column.dtype)

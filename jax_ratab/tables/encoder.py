@@ -13,11 +13,13 @@ from jax_ratab import archive
 from jax_ratab.batch import Batch, Layout
 from jax_ratab.tables.categories import Category
 from jax_ratab.tables.dates import Date
-from jax_ratab.tables.numbers import Number, fit_aepc, holds_numbers
+from jax_ratab.tables.numbers import Number, as_numbers, fit_aepc, holds_numbers
+from jax_ratab.tables.pieces import Sample, pieces
 from jax_ratab.tables.scaling import Scaling
 from jax_ratab.tables.screening import check_dtype, is_measurement, reason_to_leave_out
+from jax_ratab.tables.spool import ShuffledBatches, Spool
 from jax_ratab.tables.target_column import TargetLike, split_target
-from polars_aepc.columns import is_text, quoted, require
+from polars_aepc.columns import is_text, quoted, require, require_numbers
 from polars_aepc.inputs import TableLike, as_frame, keep_categories
 
 Preprocessing = Literal["aepc", "quantile_clip"] | aepc.Settings | None
@@ -68,13 +70,34 @@ class TableEncoder:
         self.categorical = categorical
         self.exclude = exclude
 
-    def fit(self, X: TableLike, y: TargetLike = None) -> Self:
-        """Learn from these rows only. AEPC uses `y`, an array or a column's name, if given."""
-        frame, target = (as_frame(X), None) if y is None else split_target(as_frame(X), y)[:2]
+    def fit(
+        self,
+        X: TableLike,
+        y: TargetLike = None,
+        *,
+        X_unlabeled: TableLike = None,
+        n_rows: int | None = None,
+    ) -> Self:
+        """Learn from these rows. A large LazyFrame is read once, and a uniform sample is used.
+
+        Args:
+            X: The table.
+            y: The target for AEPC, as an array or a column's name.
+            X_unlabeled: More rows for the caps, scales and vocabularies. `X` alone decides which
+                columns are used, and as what.
+            n_rows: If `X` is itself a sample, the number of rows that it was drawn from.
+        """
+        sample = Sample.of(X if y is None or isinstance(y, str) else as_frame(X))
+        [frame], target = sample.frames(), None
+        if y is not None:
+            frame, target = split_target(frame, y)
         if frame.is_empty():
             raise aepc.InputError(f"There is nothing to learn from: the table is {frame.shape}.")
+        if frame.height == 1:
+            raise aepc.InputError("There is nothing to learn from one sample: no column varies.")
         frame, settings = keep_categories(frame, X), self._settings()
-        categorical, exclude = _names(self.categorical, frame), _names(self.exclude, frame)
+        categorical = column_names(self.categorical, frame.columns)
+        exclude = column_names(self.exclude, frame.columns)
         kinds: dict[str, type[Feature]] = {}
         skipped = {}
         columns = {column.name: quoted(column) for column in frame}
@@ -84,7 +107,9 @@ class TableEncoder:
                 skipped[name] = "excluded"
                 continue
             check_dtype(column)
-            if reason := reason_to_leave_out(column, wanted=name in categorical):
+            if reason := reason_to_leave_out(
+                column, n_rows or sample.n_rows, wanted=name in categorical
+            ):
                 skipped[name] = reason
             elif name in categorical or is_text(dtype):
                 kinds[name] = Category
@@ -93,6 +118,11 @@ class TableEncoder:
         if not kinds:
             reasons = ", ".join(f"{name!r} ({reason})" for name, reason in skipped.items())
             raise aepc.ColumnError(f"No column is left to learn from: {reasons}.")
+        if X_unlabeled is not None:
+            [more] = Sample.of(X_unlabeled, frame.columns).frames()
+            require(kinds, more.columns, "the unlabelled rows")
+            columns = {n: _extended(columns[n], quoted(more[n]), kind) for n, kind in kinds.items()}
+            target = None if target is None else target.extend_constant(None, more.height)
         numbers = {name: columns[name] for name, kind in kinds.items() if kind is Number}
         fitted = fit_aepc({n: c for n, c in numbers.items() if is_measurement(c)}, target, settings)
         features = {
@@ -124,6 +154,33 @@ class TableEncoder:
         """`fit`, then `transform` on the same rows."""
         X = X.collect() if isinstance(X, pl.LazyFrame) else X
         return self.fit(X, y).transform(X)
+
+    def batches(
+        self, X: TableLike, size: int, *, seed: int = 0, target: str | None = None
+    ) -> ShuffledBatches[Any]:
+        """Shuffled batches of exactly `size` rows, from a table of any length and in any order.
+
+        The table is read now, once, and encoded into a temporary file. Each pass over the result
+        has every row, in a new order; the last batch is filled up with rows of the first.
+
+        Args:
+            target: A column of numbers or class codes. With it the items are `(batch, target)`, as
+                `finetune` takes them, and rows where it is missing are left out.
+        """
+        if size < 1:
+            raise aepc.ParameterError(f"size must be at least 1; got {size!r}.")
+        spool = Spool[Any](seed)
+        for piece in pieces(X, self.columns_):
+            if target is None:
+                spool.add(self.transform(piece))
+                continue
+            if target in self.names:
+                raise aepc.ColumnError(f"The target {target!r} is among the encoder's features.")
+            labels = split_target(piece, target)[1]
+            require_numbers(target, labels.dtype)
+            batch = self.transform(piece.filter(labels.is_not_null()))
+            spool.add((batch, labels.drop_nulls().to_numpy()))
+        return ShuffledBatches(spool, size)
 
     @property
     def layout(self) -> Layout:
@@ -206,12 +263,22 @@ def _listed(columns: Columns) -> list[str | int] | None:
     return [column if isinstance(column, str) else int(column) for column in columns]
 
 
-def _names(columns: Columns, frame: pl.DataFrame) -> set[str]:
+def column_names(columns: Columns, present: Sequence[str]) -> set[str]:
     """The names of columns given by name or by position."""
-    by_position: dict[str | int, str] = dict(enumerate(frame.columns))
+    by_position: dict[str | int, str] = dict(enumerate(present))
     names = [by_position.get(column, str(column)) for column in _listed(columns) or []]
-    require(names, frame.columns, "the features")
+    require(names, present, "the features")
     return set(names)
+
+
+def _extended(column: pl.Series, more: pl.Series, kind: type[Feature]) -> pl.Series:
+    """A column and then more of it, unless their dtype would spell the values differently."""
+    check_dtype(more)
+    if kind is Number:
+        column, more = as_numbers(column), as_numbers(more).alias(column.name)
+    elif is_text(column.dtype) and (is_text(more.dtype) or more.dtype.is_integer()):
+        column, more = column.cast(pl.String), more.cast(pl.String)
+    return pl.concat([column, more]) if column.dtype == more.dtype else column
 
 
 def _feature(kind: str, **fields: Any) -> Feature:

@@ -3,22 +3,20 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
 from jax_ratab.tables.parsing import parse
 from jax_ratab.tables.scaling import Scaling
-from polars_aepc import FrameNamespace, Settings, col
+from polars_aepc import FrameNamespace, Settings
 from polars_aepc.columns import unused_name
 from polars_aepc.files import cells
 
 Parameters = dict[str, float | None]
 """AEPC's four numbers as JSON can hold them, with None for an infinite cap."""
 
-_X = col("x")
-_NO_CAP = {"lower_cap": -math.inf, "upper_cap": math.inf}
 # In measuring the scale, a value counts as at most this many times the caps' distance beyond them.
 _REACH = 10
 
@@ -34,11 +32,11 @@ class Number:
     @classmethod
     def fit(cls, column: pl.Series, fitted: dict[str, float] | None = None) -> Self:
         """Learn from a column that has a finite value, softened if AEPC was `fitted` to it."""
-        x = as_numbers(column)
+        x = as_numbers(column).drop_nulls().to_numpy()
         if fitted is None:
-            return cls(column.name, Scaling.fit(x.drop_nulls().to_numpy()), None)
+            return cls(column.name, Scaling.fit(x), None)
         parameters = {key: None if math.isinf(value) else value for key, value in fitted.items()}
-        softened = _soften(x, parameters).drop_nulls().to_numpy()
+        softened = _soften(x, **parameters)
         # A share of a wild value, such as 999999999 for "unknown", is still wild, and would set a
         # scale on which all the other rows look the same.
         lower, upper = fitted["lower_cap"], fitted["upper_cap"]
@@ -53,8 +51,9 @@ class Number:
 
     def encode(self, column: pl.Series) -> list[np.ndarray]:
         """The one feature, with NaN where it is missing."""
-        x = as_numbers(column)
-        return [self.scaling.as_input((_soften(x, self.aepc) if self.aepc else x).to_numpy())]
+        x = _as_float64(column).to_numpy()
+        x = np.where(np.isinf(x), np.nan, x)
+        return [self.scaling.as_input(_soften(x, **self.aepc) if self.aepc else x)]
 
 
 def fit_aepc(
@@ -79,20 +78,31 @@ def holds_numbers(dtype: pl.DataType) -> bool:
 
 def as_numbers(column: pl.Series) -> pl.Series:
     """Float64, with null for NaN and infinity. Durations and times are in seconds."""
-    if isinstance(column.dtype, pl.Duration):
-        column = column.dt.total_seconds(fractional=True)
-    elif isinstance(column.dtype, pl.Time):
-        column = column.to_physical() / 1e9
-    elif not holds_numbers(column.dtype):
-        column = parse(column, _number_or_flag, pl.Float64(), "numbers")
-    column = column.cast(pl.Float64)
+    column = _as_float64(column)
     return column.set(~column.is_finite(), None)
+
+
+def _as_float64(column: pl.Series) -> pl.Series:
+    dtype = column.dtype
+    if isinstance(dtype, pl.Float64):
+        return column
+    if isinstance(dtype, pl.Duration):
+        column = column.dt.total_seconds(fractional=True)
+    elif isinstance(dtype, pl.Time):
+        column = column.to_physical() / 1e9
+    elif not (holds_numbers(dtype) or isinstance(dtype, pl.Null)):
+        column = parse(column, _number_or_flag, pl.Float64(), "numbers")
+    return column.cast(pl.Float64)
 
 
 def _number_or_flag(text: pl.Expr) -> pl.Expr:
     return pl.coalesce(cells.number(text), cells.boolean(text).cast(pl.Float64))
 
 
-def _soften(x: pl.Series, parameters: Parameters) -> pl.Series:
-    fitted = {key: _NO_CAP[key] if value is None else value for key, value in parameters.items()}
-    return x.to_frame("x").select(_X.aepc.transform(pl.DataFrame({"x": [fitted]}))).to_series()
+def _soften(x: np.ndarray, **parameters: Any) -> np.ndarray:
+    """AEPC's map in NumPy. Planning a query for each column would be most of one row's time."""
+    for side, is_beyond in ("lower", np.less), ("upper", np.greater):
+        cap, alpha = parameters[f"{side}_cap"], parameters[f"{side}_alpha"]
+        if cap is not None:
+            x = np.where(is_beyond(x, cap), (1 - alpha) * cap + alpha * x, x)
+    return x

@@ -38,7 +38,9 @@ class Scaling:
     def as_input(self, values: np.ndarray) -> np.ndarray:
         """Standardised values that keep their order, and are never too large for a network."""
         with np.errstate(over="ignore"):
-            standard = np.nan_to_num(self.standardise(values), nan=np.nan)
-        linear = standard.clip(-_LINEAR_RANGE, _LINEAR_RANGE)
-        tamed: np.ndarray = linear + np.sign(standard) * np.log1p(np.abs(standard - linear))
-        return tamed
+            standard = self.standardise(values)
+        sizes = np.abs(standard)
+        if (far := sizes > _LINEAR_RANGE).any():
+            excess = np.nan_to_num(sizes[far]) - _LINEAR_RANGE
+            standard[far] = np.copysign(_LINEAR_RANGE + np.log1p(excess), standard[far])
+        return standard

@@ -20,8 +20,8 @@ def check_dtype(column: pl.Series) -> None:
         raise ColumnError(f"Column {name!r} is {dtype}, which is no feature. Exclude it.")
 
 
-def reason_to_leave_out(column: pl.Series, *, wanted: bool) -> str | None:
-    """Why the column is of no use, if so. A `wanted` column is never taken for a key."""
+def reason_to_leave_out(column: pl.Series, n_rows: int, *, wanted: bool) -> str | None:
+    """Why a column, or this sample of its `n_rows`, is of no use. A `wanted` one is never a key."""
     dtype = column.dtype
     values = (as_numbers(column) if dtype.is_float() else blank_as_null(column)).drop_nulls()
     if values.is_empty():
@@ -33,7 +33,8 @@ def reason_to_leave_out(column: pl.Series, *, wanted: bool) -> str | None:
         return None
     if roles.named_like_a_key(column.name) and (is_text(dtype) or _is_whole(values)):
         return roles.NAMED_LIKE_A_KEY
-    if dtype.is_integer() and roles.numbers_the_rows(len(column), distinct, _span(values)):
+    share = len(column) / n_rows
+    if dtype.is_integer() and roles.numbers_the_rows(len(column), distinct, share * _span(values)):
         return roles.NUMBERS_THE_ROWS
     if is_text(dtype) and len(values) >= _ROWS_TO_JUDGE_TEXT and distinct > 0.9 * len(values):
         return "text that hardly ever repeats"

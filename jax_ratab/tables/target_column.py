@@ -12,8 +12,8 @@ TargetLike: TypeAlias = Any
 """An array, a Series, or the name of a column of the table."""
 
 
-def split_target(frame: pl.DataFrame, y: TargetLike) -> tuple[pl.DataFrame, pl.Series, str]:
-    """The features, the target with null for each unlabelled row, and the target's name.
+def split_target(frame: pl.DataFrame, y: TargetLike) -> tuple[pl.DataFrame, pl.Series]:
+    """The features, and the target with null for each unlabelled row.
 
     A column with the target's name and values is not left among the features.
     """
@@ -23,4 +23,4 @@ def split_target(frame: pl.DataFrame, y: TargetLike) -> tuple[pl.DataFrame, pl.S
     target = as_target(y, frame.height)
     if target.name in frame.columns and frame.get_column(target.name).equals(target):
         frame = frame[[name for name in frame.columns if name != target.name]]
-    return frame, nan_as_null(quoted(target)), target.name
+    return frame, nan_as_null(quoted(target))

@@ -2,8 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
 
 import jax
 import numpy as np
@@ -11,14 +11,13 @@ from jaxtyping import Float, Shaped
 
 from jax_ratab.batch import AnyArray, Batch
 
-BATCH_SIZE = 256
+R = TypeVar("R")
 
-Rows = tuple[Batch, np.ndarray | None]
-"""Rows, and their target if they have one."""
+BATCH_SIZE = 256
 
 
 class Examples(NamedTuple):
-    """Weighted rows. Those of weight 0 are padding, and repeat other rows."""
+    """Weighted rows, and their target if they have one. Padding has a weight of 0."""
 
     batch: Batch
     target: Shaped[AnyArray, "..."] | None
@@ -29,25 +28,36 @@ Batches = Iterator[tuple[int, Examples]]
 """Each step's epoch, from 1, and its examples, whose leading axes are (members, rows)."""
 
 
-def shuffled(rows: Rows, *, n_members: int, size: int | None, seed: int) -> Batches:
+def shuffled(
+    rows: Examples, *, n_members: int, size: int | None, seed: int, folds: np.ndarray | None = None
+) -> Batches:
     """Endless batches. Each member sees every row once an epoch, in its own order.
 
-    An epoch's rows are spread evenly over its batches, so there is no tiny last batch.
+    An epoch's rows are spread evenly over its batches, so there is no tiny last batch. A member
+    never sees the rows that have its number in `folds`, not even as padding.
     """
     rows = jax.tree.map(np.asarray, rows)
-    n_rows, rng = rows[0].n_rows, np.random.default_rng(seed)
-    if n_rows == 0:
+    n_rows, rng = len(rows.weight), np.random.default_rng(seed)
+    own = [
+        np.arange(n_rows) if folds is None else np.flatnonzero(folds != m) for m in range(n_members)
+    ]
+    if not all(map(len, own)):
         raise ValueError("There are no rows to train on.")
     size = min(size or BATCH_SIZE, 2 ** math.ceil(math.log2(n_rows)))
-    n_batches = math.ceil(n_rows / size)
+    n_batches = math.ceil(max(map(len, own)) / size)
     for epoch in itertools.count(1):
-        orders = np.stack([rng.permutation(n_rows) for _ in range(n_members)])
+        # A member with fewer rows than there are batches goes round again.
+        orders = [np.resize(rng.permutation(r), max(len(r), n_batches)) for r in own]
         for first in range(n_batches):
-            yield epoch, _padded(rows, orders[:, first::n_batches], size)
+            yield epoch, _padded(rows, [order[first::n_batches] for order in orders], size)
 
 
 def streamed(
-    first_pass: Iterator[Rows], later: Iterable[Rows] | None, *, n_members: int, size: int | None
+    first_pass: Iterator[Examples],
+    later: Iterable[Examples] | None,
+    *,
+    n_members: int,
+    size: int | None,
 ) -> Batches:
     """The stream's rows in their order, the same for every member. A pass over it is an epoch.
 
@@ -57,40 +67,48 @@ def streamed(
         size: Rows to a batch; by default, as many as the first piece has.
     """
     first = next(first_pass)
-    size = size or first[0].n_rows
-    pieces: Iterable[Rows] | None = itertools.chain([first], first_pass)
+    size = size or len(first.weight)
+    pieces: Iterable[Examples] | None = itertools.chain([first], first_pass)
     epoch = 1
     while pieces is not None:
         rows = None
-        for rows in _recut(pieces, size):
-            yield epoch, _padded(rows, np.tile(np.arange(rows[0].n_rows), (n_members, 1)), size)
+        for rows in recut(pieces, size):
+            yield epoch, _padded(rows, [np.arange(len(rows.weight))] * n_members, size)
         if rows is None:
             raise ValueError(f"The stream had no rows when it was iterated for epoch {epoch}.")
         epoch, pieces = epoch + 1, later
 
 
-def _recut(pieces: Iterable[Rows], size: int) -> Iterator[Rows]:
-    """The same rows, `size` at a time, and then those left over."""
+def recut(pieces: Iterable[R], size: int) -> Iterator[R]:
+    """The same rows, `size` at a time, and then those left over. A piece is a pytree of arrays."""
     left = None
     for piece in pieces:
         if left is not None:
-            piece = jax.tree.map(lambda *parts: np.concatenate(parts), left, piece)
-        n_rows = piece[0].n_rows
+            piece = joined([left, piece])
+        n_rows = len(jax.tree.leaves(piece)[0])
         whole = n_rows - n_rows % size
         for start in range(0, whole, size):
-            yield _take(piece, np.arange(start, start + size))
-        left = _take(piece, np.arange(whole, n_rows)) if whole < n_rows else None
+            yield taken(piece, np.arange(start, start + size))
+        left = taken(piece, np.arange(whole, n_rows)) if whole < n_rows else None
     if left is not None:
         yield left
 
 
-def _padded(rows: Rows, positions: np.ndarray, size: int) -> Examples:
-    """The rows at (members, rows) positions, repeated with weight 0 to fill `size`."""
-    n_members, n_rows = positions.shape
-    weight = np.tile(np.arange(size) < n_rows, (n_members, 1)).astype(np.float32)
-    return Examples(*_take(rows, positions[:, np.arange(size) % n_rows]), weight)
+def joined(pieces: Sequence[R]) -> R:
+    """The rows of several pytrees of arrays, as one."""
+    whole: R = jax.tree.map(lambda *parts: np.concatenate(parts), *pieces)
+    return whole
 
 
-def _take(rows: Rows, positions: np.ndarray) -> Rows:
-    batch, target = rows
-    return batch.take(positions), None if target is None else target[positions]
+def taken(rows: R, positions: np.ndarray) -> R:
+    """A pytree's rows at these positions, or under this mask."""
+    some: R = jax.tree.map(lambda array: array[positions], rows)
+    return some
+
+
+def _padded(rows: Examples, positions: Sequence[np.ndarray], size: int) -> Examples:
+    """The rows at each member's positions, repeated with weight 0 to fill `size`."""
+    slots = np.arange(size)
+    examples = taken(rows, np.stack([own[slots % len(own)] for own in positions]))
+    is_real = slots < np.array([[len(own)] for own in positions])
+    return examples._replace(weight=examples.weight * is_real)

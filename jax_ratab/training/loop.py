@@ -5,6 +5,7 @@ import inspect
 import itertools
 import os
 import re
+import time
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -94,23 +95,27 @@ def train(
     steps: int,
     key: PRNGKeyArray,
     stopping: EarlyStopping | None = None,
+    averaging: float = 0.0,
+    time_limit: float | None = None,
     devices: Sequence[Any] | None = None,
     checkpoint_dir: Folder | None = None,
     checkpoint_every: int = 500,
     on_progress: Callable[[Record], None] | None = None,
 ) -> Trained[Ensemble[Any]]:
-    """Train a copy of `model` for `steps`, or until the batches run out or validation stalls.
+    """Train a copy of `model` for `steps`, or until batches or time run out or validation stalls.
 
     Raises:
         DivergenceError: The loss or the weights became NaN or infinite.
     """
     if steps < 1:
         raise ValueError(f"steps must be at least 1; got {steps!r}.")
+    if not 0 <= averaging < 1:
+        raise ValueError(f"averaging must lie in [0, 1); got {averaging!r}.")
+    started = time.monotonic()
     graph, *variables = nnx.split(model.members, Topology, nnx.Param, ...)
     weights, placement = Weights(*variables), Placement.on(devices)
-    program = Program(
-        graph, objective, *(f if isinstance(f, Partial) else Partial(f) for f in optimizer)
-    )
+    init, update = (f if isinstance(f, Partial) else Partial(f) for f in optimizer)
+    program = Program(graph, objective, init, update, float(averaging) or None)
     progress = Progress(topology_rate=step.TOPOLOGY_RATE if weights.topology else 0.0)
     chunks = _chunks(itertools.islice(batches, steps))
     chunk: Chunk | None = next(chunks)
@@ -150,8 +155,12 @@ def train(
             record_steps(progress.history, epochs, jax.device_get(metrics))
             done = steps_done(progress.history)
             _require_finite(bool(finite), "loss", done)
+            if time_limit is not None and placement.agree(
+                np.asarray(time.monotonic() - started >= time_limit)
+            ):
+                chunk = None
             if stopping and (not chunk or done - progress.validated >= stopping.every):
-                loss = np.float32(stopping.validate(_ensemble(graph, state.weights)))
+                loss = np.float32(stopping.validate(_ensemble(graph, state.result)))
                 state = _judge(state, placement.agree(np.asarray(loss)), progress, stopping)
             if checkpoints:
                 progress.rows_checksum = checksum(examples, progress.rows_checksum)
@@ -160,7 +169,7 @@ def train(
                     checkpoints.save(done, state, copy.deepcopy(vars(progress)))
             if on_progress:
                 on_progress(dict(progress.history[-1]))
-    return Trained(_ensemble(graph, state.best if stopping else state.weights), progress.history)
+    return Trained(_ensemble(graph, state.best if stopping else state.result), progress.history)
 
 
 def _chunks(batches: Batches) -> Iterator[Chunk]:

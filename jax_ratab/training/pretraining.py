@@ -48,6 +48,7 @@ def pretrain(
     layer: Layer | Sequence[Layer] | None = None,
     view: View | None = None,
     decoder: DecoderChoice = "mlp",
+    noise: float = 0.0,
     layout: Layout | None = None,
     optimizer: optax.GradientTransformation | None = None,
     steps: int = 1000,
@@ -56,6 +57,7 @@ def pretrain(
     temperature: float = 0.2,
     over_features: Reduction = "sum",
     seed: int = 0,
+    time_limit: float | None = None,
     devices: Sequence[Any] | None = None,
     checkpoint_dir: Folder | None = None,
     checkpoint_every: int = 500,
@@ -70,6 +72,8 @@ def pretrain(
             default.
         view: How the second view is made; `RaTabView()` by default.
         decoder: `"mlp"`, `"mirror"`, or a class that is called as `MLPDecoder` is.
+        noise: The share of the second view's cells to swap between rows. Above 0, the clean row is
+            reconstructed from that view.
         layout: The columns; by default `encoder.layout`, or else what the rows show.
         optimizer: Any optax optimiser; `adamw(1e-3, steps)` by default.
         steps: How many batches to train on, unless a stream that cannot be repeated ends first.
@@ -79,6 +83,7 @@ def pretrain(
         temperature: τ of the contrastive loss.
         over_features: Whether a row's reconstruction error is the sum or the mean of its cells'.
         seed: Fixes the decoder, the projector, the order of the rows and the second view.
+        time_limit: Seconds after which no more steps are started.
         devices: Those that share each batch; all of them by default.
         checkpoint_dir: Where to save the run as it goes. The same call again resumes it.
         checkpoint_every: The least number of steps between two checkpoints.
@@ -97,17 +102,22 @@ def pretrain(
     source = open_source(
         rows, None, lambda *_: None, n_members=len(members), size=batch_size, seed=seed
     )
-    layout = layout or _layout(template, source.first[0], is_whole=isinstance(rows, Batch))
+    layout = layout or _layout(template, source.first.batch, is_whole=isinstance(rows, Batch))
     rngs = nnx.Rngs(seed)
+    pretrainers = [
+        Pretrainer(m, layout, view=view, decoder=decoder, noise=noise, rngs=rngs) for m in members
+    ]
+    for pretrainer in pretrainers:
+        if pretrainer.denoiser is not None:
+            pretrainer.denoiser.bins.adapt(source.first.batch)
     model, history = train(
-        Ensemble.stack(
-            [Pretrainer(m, layout, view=view, decoder=decoder, rngs=rngs) for m in members]
-        ),
+        Ensemble.stack(pretrainers),
         PretrainingLoss(float(reconstruction_weight), float(temperature), over_features),
         optimizer or adamw(1e-3, steps),
         source.batches,
         steps=steps,
         key=rngs(),
+        time_limit=time_limit,
         devices=devices,
         checkpoint_dir=checkpoint_dir,
         checkpoint_every=checkpoint_every,

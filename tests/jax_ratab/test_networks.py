@@ -14,7 +14,7 @@ BATCH = Batch.from_arrays([[0.5, -1], [np.nan, 2], [1, 1]], [[0, 1], [2, -1], [3
 
 
 def mlp(seed=0, **options):
-    encoder = MLP(LAYOUT, width=10, n_frequencies=2, rngs=nnx.Rngs(seed), **options)
+    encoder = MLP(LAYOUT, width=10, rngs=nnx.Rngs(seed), **options)
     encoder.eval()
     return encoder
 
@@ -24,13 +24,11 @@ def linear(layer, x):
 
 
 def numpy_hidden(encoder):
-    embedding = encoder.embedding
-    table, unknown = np.asarray(embedding.categories[...]), np.zeros(8)
-    vectors = [[table[0], table[4]], [table[2], unknown], [unknown, table[3]]]
-    angles = (BATCH.numeric[:, :, None] * np.asarray(embedding.frequencies[...])).reshape(3, -1)
-    flags = BATCH.missing * np.asarray(embedding.missing_scale[...])
-    waves = np.hstack([np.sin(angles), np.cos(angles)]) / 4
-    x = np.hstack([BATCH.numeric, waves, flags, np.reshape(vectors, (3, -1))])
+    known = np.repeat([[1, 1], [1, 0], [0, 1]], [3, 2], axis=1)
+    one_hot = np.array([[1, 0, 0, 0, 1], [0, 0, 1, 0, 0], [0, 0, 0, 1, 0]])
+    codes = known * (one_hot - np.repeat([1 / 3, 1 / 2], [3, 2]))
+    flags = BATCH.missing * np.asarray(encoder.embedding.missing_scale[...])
+    x = np.hstack([BATCH.numeric, codes, flags])
     return linear(encoder.second_layer, linear(encoder.first_layer, x).clip(0)).clip(0)
 
 
@@ -61,6 +59,19 @@ def test_an_ensemble_is_its_members_side_by_side():
     np.testing.assert_array_equal(ensemble.member(2)(BATCH), members[2](BATCH))
     with pytest.raises(IndexError):
         ensemble.member(3)
+
+
+@pytest.mark.parametrize("fresh_share", [0, 0.36, 1])
+def test_members_inherit_a_blend_of_linear_layers_and_a_copy_of_all_else(fresh_share):
+    parent, own = mlp(0, n_bins=2), mlp(1, n_bins=2)
+    parent.adapt(BATCH)
+    ensemble = Ensemble.stack([mlp(2, n_bins=2), own])
+    ensemble.inherit(parent, fresh_share)
+    child = ensemble.member(1)
+    kernels = [np.asarray(m.last_layer.kernel[...]) for m in (parent, own, child)]
+    expected = (1 - fresh_share) ** 0.5 * kernels[0] + fresh_share**0.5 * kernels[1]
+    np.testing.assert_allclose(kernels[2], expected, atol=1e-6)
+    np.testing.assert_array_equal(child.embedding(BATCH), parent.embedding(BATCH))
 
 
 @pytest.mark.parametrize("n_rows", [0, 1, 17, 1025])

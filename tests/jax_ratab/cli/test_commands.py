@@ -141,4 +141,4 @@ def test_names_like_patterns_are_names(folder, tmp_path):
     odd, plain = (output.read_text().splitlines() for output in outputs.values())
     assert odd[0].startswith("user_id;^size$;*;^churn$;prediction")
     assert odd[1:] == plain[1:]
-    assert jax_ratab.load(tmp_path / "m").target_name_ == "^churn$"
+    assert jax_ratab.load(tmp_path / "m").target_names_ == ["^churn$"]

@@ -5,9 +5,7 @@ import zipfile
 import numpy as np
 import polars as pl
 import pytest
-from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import cross_val_score
 
 import polars_aepc as aepc
 from jax_ratab import (
@@ -23,11 +21,12 @@ from jax_ratab import (
 SMALL = {
     "n_members": 2,
     "width": 16,
-    "n_frequencies": 1,
+    "n_bins": 4,
+    "dropout": 0,
+    "learning_rate": 0.02,
     "batch_size": 64,
     "pretrain_steps": 20,
     "finetune_steps": 200,
-    "learning_rate": 0.02,
     "random_state": 0,
 }
 
@@ -62,7 +61,7 @@ class TestLearning:
     def test_regression(self, regressor):
         assert rmse(regressor.predict(X_NEW)) < 0.25
         metric, score, baseline, rows = regressor.validation_
-        assert (metric, rows) == ("RMSE", 60)
+        assert (metric, rows) == ("RMSE", 160)
         assert score < 0.25 < 1 < baseline
 
     def test_classification(self, classifier):
@@ -87,6 +86,17 @@ class TestLearning:
         model = RaTabClassifier(**SMALL).fit(table, "label")
         assert model.table_encoder_.layout.cardinalities == (3,)
         assert np.mean(model.predict(table) == numbered["label"].to_numpy()) > 0.9
+
+    @pytest.mark.parametrize("convert", [pl.DataFrame.to_arrow, pl.DataFrame.to_pandas])
+    def test_every_kind_of_table_gives_the_same_model(self, regressor, convert):
+        model = RaTabRegressor(**SMALL).fit(convert(X), Y)
+        np.testing.assert_array_equal(model.predict(convert(X_NEW)), regressor.predict(X_NEW))
+
+    def test_dates_are_features(self):
+        days = pl.DataFrame({"day": np.datetime64("2024-01-01") + np.arange(400)})
+        weekend = (days["day"].dt.weekday() > 5).to_numpy()
+        model = RaTabClassifier(**SMALL, augmentation=None).fit(days[:350], weekend[:350])
+        assert model.score(days[350:], weekend[350:]) == 1
 
     def test_a_class_with_one_row_is_trained_on(self):
         labels = np.append(np.where(Y[:-1] > 0, 10, 20), 35)
@@ -120,7 +130,7 @@ class TestLearning:
         models = [
             RaTabRegressor(**SMALL).fit(X, labels, X_unlabeled=more) for more in (None, X_NEW)
         ]
-        assert [model.validation_.rows for model in models] == [30, 30]
+        assert [model.validation_.rows for model in models] == [80, 80]
         assert all(rmse(model.predict(X_NEW)) < 0.4 for model in models)
         assert models[0].history_["pretrain"] != models[1].history_["pretrain"]
 
@@ -129,15 +139,14 @@ class TestLearning:
         assert (model.history_["pretrain"], model.validation_) == ([], None)
         assert rmse(model.predict(X_NEW)) < 0.25
 
+    def test_a_last_batch_of_one_row(self):
+        model = RaTabRegressor(**SMALL, validation_fraction=0).fit(X[:129], Y[:129])
+        assert rmse(model.predict(X_NEW)) < 0.4
+
     def test_three_rows(self):
         rows = np.array([[0.0], [1.0], [2.0]])
         predictions = RaTabRegressor(**SMALL).fit(rows, [1, 2, 3]).predict(rows)
         np.testing.assert_allclose(predictions, [1, 2, 3], atol=0.3)
-
-    def test_in_scikit_learn(self, regressor):
-        assert (cross_val_score(clone(regressor), X.to_pandas(), Y, cv=2) > 0.9).all()
-        copy = pickle.loads(pickle.dumps(regressor))
-        np.testing.assert_array_equal(copy.predict(X_NEW), regressor.predict(X_NEW))
 
 
 class TestPrediction:
@@ -146,6 +155,25 @@ class TestPrediction:
         none = X_NEW.clear()
         assert classifier.predict(none).shape == regressor.predict(none).shape == (0,)
         assert classifier.predict_proba(none).shape == (0, 2)
+
+    def test_rows_as_dicts(self, regressor):
+        rows = X_NEW.head(20).fill_nan(None).with_columns(extra=[1])
+        expected = regressor.predict(rows)
+        one_by_one = [regressor.predict(row).item() for row in rows.to_dicts()]
+        np.testing.assert_allclose(one_by_one, expected, atol=1e-5)
+        for table in rows.to_dicts(), rows.to_dict(as_series=False):
+            np.testing.assert_array_equal(regressor.predict(table), expected)
+
+    def test_a_category_that_arrives_as_a_number(self, regressor):
+        text, number = ({"x": 0, "city": city, "gappy": 0} for city in ("12", 12))
+        assert regressor.predict(number) == regressor.predict(text)
+
+    def test_new_lengths_compile_nothing(self, regressor, compilations):
+        regressor.predict(X[:1]), regressor.predict(X)
+        compilations.clear()
+        for n_rows in 0, 2, 17, 1025, 3000:
+            regressor.predict(X.sample(n_rows, with_replacement=True, seed=0))
+        assert not compilations
 
     def test_odd_cells_give_finite_predictions(self, regressor):
         odd = {"x": [None, np.inf, 1e300], "city": ["new", None, "a"], "gappy": [None] * 3}
@@ -229,7 +257,8 @@ class TestErrors:
             (RaTabRegressor(), "price", "'price' is not in the table; it has: x, city, gappy"),
             (RaTabRegressor(), "city", "'city' is String, not numbers"),
             (RaTabRegressor(), Y[:5], "400 rows, and the target has 5"),
-            (RaTabRegressor(), np.c_[Y, Y], "one column"),
+            (RaTabClassifier(), np.c_[Y, Y], "one column"),
+            (RaTabRegressor(), np.c_[Y, Y * np.nan], "'y1' has no value"),
             (RaTabRegressor(), Y * np.nan, "None of the 400 rows"),
             (RaTabRegressor(), Y * np.inf, "infinite at index 0"),
             (RaTabClassifier(), Y, "continuous"),

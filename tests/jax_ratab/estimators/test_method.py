@@ -6,7 +6,17 @@ import pytest
 from flax import nnx
 
 import polars_aepc as aepc
-from jax_ratab import CutMix, Layout, Masking, Mixup, RaTabRegressor, RaTabView, Shuffling, load
+from jax_ratab import (
+    PUBLISHED,
+    CutMix,
+    Layout,
+    Masking,
+    Mixup,
+    RaTabRegressor,
+    RaTabView,
+    Shuffling,
+    load,
+)
 from jax_ratab.estimators import stages
 from jax_ratab.estimators.weights import new_encoders
 
@@ -56,7 +66,7 @@ def test_a_transformer_learns_from_numbers_categories_and_gaps(encoder, decoder,
 )
 def test_a_transformers_size(parameters, backend, expected):
     model = RaTabRegressor(encoder="ft_transformer", n_members=1, **parameters)
-    network = stages.describe_network(model.get_params(), backend)
+    network = stages.describe_network(model.get_params(), Layout(2), backend)
     encoder = nnx.eval_shape(lambda: new_encoders(network, Layout(2), nnx.Rngs(0))).members
     assert (len(encoder.blocks), encoder.design.width, encoder.design.dropout) == expected
 
@@ -75,6 +85,12 @@ def test_views(augmentation, expected):
     settings = {"keep": 0.5, "svd": "randomized", "view_dropout": 0.2, "corruption": 0.4}
     model = RaTabRegressor(augmentation=augmentation, layers="first_layer", **settings)
     assert stages.build_view(model.get_params()) == expected
+
+
+def test_the_published_configuration_is_a_plain_mlp_that_learns():
+    model = RaTabRegressor(**SMALL | PUBLISHED, learning_rate=0.02, random_state=0).fit(X, Y)
+    assert model.encoders_.members.first_layer.in_features == 2 + 3 + 3
+    assert np.sqrt(np.mean((model.predict(X_NEW) - Y_NEW) ** 2)) < 0.3
 
 
 def test_a_fit_resumes_and_its_file_holds_no_path_or_code(tmp_path):

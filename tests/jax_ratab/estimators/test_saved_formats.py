@@ -17,9 +17,10 @@ SAVED = Path(__file__).with_name("saved")
 def test_saved_models_predict_as_they_did(version):
     expected = json.loads((SAVED / f"v{version}.json").read_text())
     rows = pl.DataFrame(expected["rows"])
-    regressor, classifier = (
-        load(SAVED / f"v{version}-{k}.ratab") for k in ("regressor", "classifier")
+    regressor, classifier, embedder = (
+        load(SAVED / f"v{version}-{k}.ratab") for k in ("regressor", "classifier", "embedder")
     )
     np.testing.assert_allclose(regressor.predict(rows), expected["regressor"], atol=1e-4)
     np.testing.assert_allclose(classifier.predict_proba(rows), expected["probabilities"], atol=1e-4)
+    np.testing.assert_allclose(embedder.embed(rows), expected["embeddings"], atol=1e-4)
     assert classifier.classes_.tolist() == expected["classes"]

@@ -254,3 +254,24 @@ def test_names_like_patterns_are_names(mixed, convert):
     encoder = TableEncoder().fit(odd, y)
     assert [feature.name for feature in encoder.features_] == names
     assert_same(encoder.transform(odd), TableEncoder().fit_transform(plain, y.alias("y")))
+
+
+@pytest.mark.parametrize(
+    "settings", [aepc.Settings(), aepc.Settings(sides="upper"), aepc.Settings.quantile_clip()]
+)
+def test_numbers_are_softened_as_aepc_softens_them(settings):
+    encoder, new = TableEncoder(preprocessing=settings).fit(B, "y"), B.select(pl.col("x") / 2 - 9)
+    softened = new.aepc.transform(B.aepc.fit("y", settings=settings))["x"].to_numpy()
+    expected = encoder.features_[0].scaling.standardise(softened)
+    np.testing.assert_allclose(encoder.transform(new).numeric[:, 0], expected, atol=1e-6)
+
+
+def test_unlabelled_rows_shape_the_encoding_as_null_labels_do(mixed):
+    y = np.where(np.arange(N) < 50, np.arange(N), np.nan)
+    apart = TableEncoder().fit(mixed[:50], y[:50], X_unlabeled=mixed[50:].lazy())
+    assert apart.features_ == TableEncoder().fit(mixed, y).features_
+
+
+def test_a_few_rows_are_encoded_as_many_are(mixed):
+    encoder = TableEncoder(categorical=["count", "flag"]).fit(mixed)
+    assert_same(encoder.transform(mixed), encoder.transform(pl.concat([mixed] * 3)).take(slice(N)))

@@ -22,7 +22,7 @@ ROWS, Y = Batch.from_arrays(X, X[:, :1] > 0), X[:, 1] * X[:, 2]
 def run(on_progress=None, **options):
     """Both stages' histories, and the final weights. Three devices do not divide its batch."""
     options |= {"steps": 60, "batch_size": 32, "optimizer": adamw(3e-3, 60)}
-    encoder = MLP(ROWS.layout(), width=8, n_frequencies=0, rngs=nnx.Rngs(0))
+    encoder = MLP(ROWS.layout(), width=8, rngs=nnx.Rngs(0))
     encoder, first = pretrain(encoder, ROWS, view=RaTabView() + Shuffling(), **options)
     stream = [(ROWS.take(part), Y[part]) for part in (slice(50), slice(50, 100))]
     held_out = ROWS.take(slice(100, None)), Y[100:]
@@ -75,7 +75,7 @@ def main():
     watch = partial(die_after_a_checkpoint, options.checkpoints) if options.die else None
     result = run(watch, checkpoint_dir=options.checkpoints, checkpoint_every=20)
     if options.cluster:
-        encoder = MLP(ROWS.layout(), width=8, n_frequencies=0, rngs=nnx.Rngs(0))
+        encoder = MLP(ROWS.layout(), width=8, rngs=nnx.Rngs(0))
         try:
             pretrain(encoder, ROWS.take(slice(jax.process_index(), None, 2)))
         except ValueError as error:

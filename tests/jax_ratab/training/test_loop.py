@@ -107,5 +107,5 @@ def test_no_setting_of_the_process_is_left_changed():
     before = settings()
     run(1)
     with pytest.raises(DivergenceError):
-        run(1, source=((epoch, e._replace(target=e.target * np.nan)) for epoch, e in batches()))
+        run(1, source=((epoch, e._replace(target=e.target + np.inf)) for epoch, e in batches()))
     assert settings() == before

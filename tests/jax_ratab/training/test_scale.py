@@ -80,7 +80,7 @@ def test_a_killed_run_resumes_to_the_same_weights(launch, plain, tmp_path):
 
 def test_a_checkpoint_serves_only_its_own_run(tmp_path):
     stream = [Batch.from_arrays(x) for x in np.random.default_rng(0).normal(size=(30, 8, 2))]
-    encoder = MLP(stream[0].layout(), width=4, n_frequencies=0, rngs=nnx.Rngs(0))
+    encoder = MLP(stream[0].layout(), width=4, rngs=nnx.Rngs(0))
     adam = optax.adam(0.01)
 
     def trains(rows=stream, optimizer=adam, **options):

@@ -19,6 +19,8 @@ from jax_ratab import (
     adamw,
     finetune,
     infer,
+    muon,
+    out_of_fold,
     pretrain,
     uniformity,
 )
@@ -189,3 +191,48 @@ def test_a_seed_repeats_to_the_bit_at_a_width_that_blas_would_share_among_thread
     encoder = MLP(BATCH.layout(), width=256, rngs=nnx.Rngs(0))
     first, *others = (pretrain(encoder, BATCH, steps=2).history for _ in range(4))
     assert others == [first] * 3
+
+
+def test_denoising_learns_a_column_from_its_twin():
+    twins = Batch.from_arrays(X[:, [0, 0, 0, 0]])
+    encoder = MLP(twins.layout(), width=16, rngs=nnx.Rngs(0))
+    options = {"optimizer": adamw(1e-2, 300), "steps": 300, "reconstruction_weight": 1}
+    trained, _ = pretrain(encoder, twins, noise=0.15, **options)
+    spoiled = Batch.from_arrays(np.c_[X[:, 1], X[:, [0, 0, 0]]])
+
+    def shift(model):
+        clean = infer(model, twins)
+        return np.std(infer(model, spoiled) - clean, axis=0).sum() / np.std(clean, axis=0).sum()
+
+    assert shift(trained) < 0.6 * shift(encoder)
+
+
+def test_a_member_never_trains_on_its_own_fold():
+    folds, encoders = np.arange(200) % 2, Ensemble.stack([mlp(0), mlp(1)])
+    one, other = (
+        finetune(encoders, BATCH, y, folds=folds, optimizer=muon(0.01, 20), steps=20).model
+        for y in (Y, np.where(folds == 0, 100, Y))
+    )
+    outputs = [out_of_fold(model, BATCH, folds) for model in (one, other)]
+    np.testing.assert_array_equal(*(output[folds == 0] for output in outputs))
+    assert not np.allclose(*(output[folds == 1] for output in outputs), atol=1)
+
+
+def test_calibration_undoes_overconfidence():
+    y = X[:, 0] > 0
+    doubtful = BATCH, y ^ (np.arange(200) % 5 == 0)
+    options = {"n_classes": 2, "optimizer": muon(0.1, 20), "steps": 20, "validation": doubtful}
+    raw, calibrated = (
+        np.exp(infer(finetune(mlp(), BATCH, y, calibrate=on, **options).model, BATCH)).max(axis=1)
+        for on in (False, True)
+    )
+    assert raw.mean() > 0.93
+    assert calibrated.mean() == pytest.approx(0.78, abs=0.06)
+
+
+def test_averaging_lags_behind_the_weights():
+    options = {"optimizer": adamw(1e-2, 20), "steps": 20}
+    last, average = (finetune(mlp(), BATCH, Y, averaging=a, **options) for a in (0, 0.9))
+    assert last.history == average.history
+    moves = [np.abs(parameters(m.encoders) - parameters(mlp())).sum() for m, _ in (last, average)]
+    assert 0.5 * moves[0] < moves[1] < moves[0]

@@ -1,0 +1,71 @@
+"""How long and how fast each stage trains, by default. It follows the table's shape alone."""
+
+import math
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import optax
+
+from jax_ratab.batch import Layout
+from jax_ratab.encoders.embedding import RowEmbedding
+from jax_ratab.training.optimizer import adamw, muon
+
+PUBLISHED: Mapping[str, Any] = MappingProxyType(
+    {
+        "decoder": "mirror",
+        "svd": "exact",
+        "reconstruction_weight": 0.5,
+        "noise": 0.0,
+        "n_bins": 0,
+        "gates": False,
+        "activation": "relu",
+        "optimizer": "adamw",
+        "n_members": 1,
+        "fresh_share": 0.0,
+        "averaging": False,
+    }
+)
+"""The parameters that give RaTab as its paper has it: `RaTabRegressor(**PUBLISHED)`."""
+
+_ADAMW_RATE = 1e-3
+# The batch size for up to so many labelled rows.
+_BATCH_SIZES = {600: 64, 2500: 128, 100_000: 256, 400_000: 512, math.inf: 1024}
+
+
+class Plan(NamedTuple):
+    """Arguments of `pretrain` or `finetune`."""
+
+    steps: int
+    batch_size: int
+    optimizer: optax.GradientTransformation
+
+
+def for_pretraining(parameters: Mapping[str, Any], n_rows: int) -> Plan:
+    """600 steps, or 200 epochs of a table that is only a batch or two."""
+    size = parameters["batch_size"] or 256
+    steps = parameters["pretrain_steps"] or min(600, 200 * math.ceil(n_rows / size))
+    if parameters["optimizer"] == "adamw":
+        return Plan(steps, size, adamw(parameters["learning_rate"] or _ADAMW_RATE, steps))
+    return Plan(steps, size, muon(parameters["learning_rate"] or 0.01, steps, weight_decay=0.01))
+
+
+def for_finetuning(parameters: Mapping[str, Any], n_rows: int, layout: Layout) -> Plan:
+    """Steps grow with the root of the rows, up to a limit; but every row is seen at least once."""
+    size = parameters["batch_size"] or next(s for most, s in _BATCH_SIZES.items() if n_rows <= most)
+    # A step's time follows the number of inputs, which has no limit once bins are at their fewest.
+    most = min(max(5_000_000 // RowEmbedding.size_for(layout, n_bins=8), 1000), 4000)
+    steps = parameters["finetune_steps"] or max(
+        min(round(18 * n_rows**0.5), most), math.ceil(n_rows / size), 200
+    )
+    if parameters["optimizer"] == "adamw":
+        return Plan(steps, size, adamw(parameters["learning_rate"] or _ADAMW_RATE, steps))
+    rate = parameters["learning_rate"] or 0.015 * min(size / 256, 1) ** 0.5
+    # Rows that are seen only a few times are not learned by heart, and need less decay.
+    decay = 0.3 * min(steps * size / n_rows / 20, 1)
+    return Plan(steps, size, muon(rate, steps, decay, gate_rate=0.07, sparsity=0.4 / n_rows))
+
+
+def averaging(steps: int) -> float:
+    """The decay of an average over about the last 4% of so many steps."""
+    return max(1 - 25 / steps, 0.5)

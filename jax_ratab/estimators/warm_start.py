@@ -1,0 +1,53 @@
+"""Starting from an embedder that was pre-trained before."""
+
+import copy
+import os
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from sklearn.utils.validation import check_is_fitted
+
+from jax_ratab.estimators.embedder import RaTabEmbedder
+from jax_ratab.tables.categories import Category
+from jax_ratab.tables.encoder import TableEncoder, column_names
+from polars_aepc import ParameterError
+from polars_aepc.columns import require
+
+
+def fitted_embedder(pretrained: Any) -> RaTabEmbedder:
+    """The embedder that the parameter is, or is the path of."""
+    if isinstance(pretrained, str | os.PathLike):
+        return RaTabEmbedder.load(pretrained)
+    if not isinstance(pretrained, RaTabEmbedder):
+        raise ParameterError(
+            f"pretrained must be a fitted RaTabEmbedder or its path; got {pretrained!r}."
+        )
+    check_is_fitted(pretrained)
+    return pretrained
+
+
+def borrowed_encoder(
+    embedder: RaTabEmbedder, wanted: TableEncoder, columns: Sequence[str], reserved: Collection[str]
+) -> TableEncoder:
+    """The embedder's encoding, for a table with these feature columns.
+
+    Args:
+        wanted: The unfitted encoder that the estimator's own parameters describe.
+        reserved: The table's other columns, such as the target.
+    """
+    table = copy.copy(embedder.table_encoder_)
+    features = {feature.name: feature for feature in table.features_}
+    excluded = column_names(wanted.exclude, columns)
+    for name in features.keys() & {*reserved, *excluded}:
+        raise ParameterError(
+            f"The pre-trained embedder takes {name!r} as a feature, which it must not be here. "
+            f"Fit the embedder with exclude={name!r}."
+        )
+    for name in column_names(wanted.categorical, columns):
+        if not isinstance(features.get(name), Category):
+            raise ParameterError(f"The pre-trained embedder does not take {name!r} as categories.")
+    require(features, columns, "the table, though the pre-trained embedder needs it")
+    unknown = "unknown to the pre-trained embedder"
+    table.skipped_ = {n: table.skipped_.get(n, unknown) for n in columns if n not in features}
+    table.columns_ = list(columns)
+    return table
