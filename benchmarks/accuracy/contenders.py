@@ -18,6 +18,8 @@ def ratab(problem: Problem, **parameters: Any) -> Predict:
     from jax_ratab import RaTabClassifier, RaTabRegressor
 
     kind = RaTabClassifier if problem.classifies else RaTabRegressor
+    if not problem.classifies:
+        parameters.pop("calibrate", None)
     X_val, y_val = problem.validation or (None, None)
     model = kind(random_state=problem.draw, **parameters)
     model.fit(*problem.train, X_val=X_val, y_val=y_val, X_unlabeled=problem.unlabelled)

@@ -1,4 +1,4 @@
-"""The benchmark's problems: each table with all its labels or a few, and one with rare positives."""
+"""The problems: each table with all its labels or a few, and one with rare positives."""
 
 import json
 from collections.abc import Iterator
