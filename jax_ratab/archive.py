@@ -28,6 +28,7 @@ _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
     SafetensorError,
+    AttributeError,
     EOFError,
     LookupError,
     RuntimeError,

@@ -46,7 +46,7 @@ class Ensemble(nnx.Module, Generic[M]):
         graph, state = nnx.split(self.members)
         return nnx.merge(graph, _pick(state, index))
 
-    def inherit(self, parent: M, fresh_share: float = 0.5) -> None:
+    def inherit(self, parent: M, fresh_share: float = 0.3) -> None:
         """Make each member a relative of a trained module, so that one pre-training serves all.
 
         A linear layer becomes √(1 − s)·the parent's + √s·its own, for s = `fresh_share`. That keeps

@@ -37,8 +37,12 @@ CHANGES: dict[str, dict[str, Any]] = {
     "least-squares α": {"preprocessing": Settings(alpha_rule="least_squares")},
     "PUBLISHED": {**PUBLISHED, "calibrate": False},
 }
-# With all labels there are validation rows and so no folds; with folds, AEPC has no target.
-SKIPPED = {"all": "folds=False", "few": "least-squares α"}
+# With all labels there are no folds, and pre-training matters little.
+# With few there are folds, so AEPC has no target.
+SKIPPED = {
+    "all": ["folds=False", "noise=0", "reconstruction_weight=0.5", "fresh_share=0"],
+    "few": ["least-squares α"],
+}
 
 
 def main() -> None:
@@ -50,7 +54,7 @@ def main() -> None:
     options = parser.parse_args()
 
     for study in options.studies:
-        contenders = {n: partial(ratab, **c) for n, c in CHANGES.items() if n != SKIPPED[study]}
+        contenders = {n: partial(ratab, **c) for n, c in CHANGES.items() if n not in SKIPPED[study]}
         first_draws = (p for p in problems(options.data, study, TABLES) if p.draw == 0)
         record(options.results, first_draws, contenders, ["val"], cold=False)
 

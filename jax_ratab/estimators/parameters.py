@@ -99,9 +99,7 @@ def storable(parameters: Mapping[str, Any]) -> dict[str, Any]:
 
     A `View` is left as its class's name, so fitting again is an error until it is set anew.
     """
-    stored = {
-        n: value for n, value in parameters.items() if n not in ("checkpoint_dir", "pretrained")
-    }
+    stored = _without_paths(parameters)
     if isinstance(stored.get("class_weight"), Mapping):
         # The keys of a JSON object would all come back as text.
         stored["class_weight"] = list(stored["class_weight"].items())
@@ -117,7 +115,11 @@ def storable(parameters: Mapping[str, Any]) -> dict[str, Any]:
 
 def restored(stored: Mapping[str, Any]) -> dict[str, Any]:
     """The inverse of `storable`."""
-    parameters = dict(stored)
+    parameters = _without_paths(stored)
     if isinstance(parameters.get("class_weight"), list):
         parameters["class_weight"] = dict(parameters["class_weight"])
     return parameters
+
+
+def _without_paths(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    return {n: parameters[n] for n in parameters if n not in ("checkpoint_dir", "pretrained")}

@@ -56,14 +56,14 @@ def for_finetuning(parameters: Mapping[str, Any], n_rows: int, layout: Layout) -
     # A step's time follows the number of inputs, which has no limit once bins are at their fewest.
     most = min(max(5_000_000 // RowEmbedding.size_for(layout, n_bins=8), 1000), 4000)
     steps = parameters["finetune_steps"] or max(
-        min(round(18 * n_rows**0.5), most), math.ceil(n_rows / size), 200
+        min(round(18 * n_rows**0.5), most), math.ceil(n_rows / size), 500
     )
     if parameters["optimizer"] == "adamw":
         return Plan(steps, size, adamw(parameters["learning_rate"] or _ADAMW_RATE, steps))
-    rate = parameters["learning_rate"] or 0.015 * min(size / 256, 1) ** 0.5
-    # Rows that are seen only a few times are not learned by heart, and need less decay.
-    decay = 0.3 * min(steps * size / n_rows / 20, 1)
-    return Plan(steps, size, muon(rate, steps, decay, gate_rate=0.07, sparsity=0.4 / n_rows))
+    rate = parameters["learning_rate"] or 0.015 * min(size / 256, 1) ** 0.25
+    # The more rows there are, the less both penalties are needed.
+    decay, sparsity = min(14 / n_rows**0.5, 0.5), 0.6 / n_rows
+    return Plan(steps, size, muon(rate, steps, decay, gate_rate=0.1, sparsity=sparsity))
 
 
 def averaging(steps: int) -> float:

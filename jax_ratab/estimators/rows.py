@@ -15,6 +15,7 @@ from jax_ratab.tables.target_column import TargetLike
 from polars_aepc import ColumnError, InputError
 from polars_aepc.columns import by_name, is_text, quoted, require
 from polars_aepc.inputs import TableLike, as_frame, as_target, keep_categories
+from polars_aepc.progress import progress_bar
 
 
 class Rows(NamedTuple):
@@ -56,6 +57,7 @@ class LabelledTable:
         kind: The kind of target.
         names: The names of a matrix's columns.
         seed: Fixes the keys of groups.
+        verbose: Whether a long pass shows its progress.
 
     Attributes:
         table: `X`, as a Polars frame.
@@ -76,10 +78,11 @@ class LabelledTable:
         time: Any = None,
         names: Sequence[str] | None = None,
         seed: int = 0,
+        verbose: bool = False,
     ) -> None:
         if groups is not None and time is not None:
             raise InputError("Give groups or time, not both. For other splits, pass X_val.")
-        self._given, self._kind, self._seed = X, kind, seed
+        self._given, self._kind, self._seed, self._verbose = X, kind, seed, verbose
         self.table = X if isinstance(X, pl.LazyFrame) else as_frame(X, names)
         self.split_by = "groups" if groups is not None else "time" if time is not None else None
         self._targets = [self._column(part, "target") for part in kind.columns_of(y)]
@@ -113,9 +116,11 @@ class LabelledTable:
 
     def __iter__(self) -> Iterator[Rows]:
         start = 0
-        for piece in pieces(self.table):
-            yield self._rows(piece, start)
-            start += piece.height
+        with progress_bar(show=self._verbose, delay=1) as update:
+            for piece in pieces(self.table):
+                yield self._rows(piece, start)
+                start += piece.height
+                update("Reading", start, None, f"{start:,} rows")
 
     @cached_property
     def _height(self) -> int:

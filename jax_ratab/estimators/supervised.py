@@ -58,7 +58,7 @@ class RaTabEstimator(RaTabModel, Generic[T]):
 
     n_members: int = 5
     pretrained: RaTabEmbedder | archive.FilePath | None = None
-    fresh_share: float = 0.5
+    fresh_share: float = 0.3
     finetune_steps: int | None = None
     averaging: bool = True
     validation_fraction: float = 0.2
@@ -109,6 +109,7 @@ class RaTabEstimator(RaTabModel, Generic[T]):
             time=time,
             names=embedder and embedder.table_encoder_.columns_,
             seed=stages.seed,
+            verbose=self.verbose,
         )
         given = source.like(X_val, y_val)
         hold_out = HoldOut(

@@ -56,6 +56,12 @@ def test_a_few_labels_among_many_rows_are_all_used(quick, normal):
     assert model.validation_.rows == 200
 
 
+def test_whole_pieces_without_a_label(quick, normal):
+    rows = normal(N).with_columns(y=pl.when(pl.row_index() > N // 2).then((SIGNAL > 0).cast(str)))
+    model = RaTabClassifier(**quick, class_weight="balanced").fit(rows.lazy(), "y")
+    assert model.validation_.score > 0.95
+
+
 def test_the_latest_rows_are_held_out(quick, normal):
     days = np.arange(N) // 600
     rows = normal(N).with_columns(y=SIGNAL + 100 * pl.Series(days // days.max()))
