@@ -9,6 +9,8 @@ import pyarrow as pa
 
 from polars_aepc.errors import InputError
 
+_PANDAS_NULLS = ("NAType", "NaTType")
+
 TableLike: TypeAlias = Any
 """A Polars DataFrame or LazyFrame, a pandas DataFrame, an Arrow table, a NumPy matrix, a dict of
 columns, or one row or a list of rows as dicts."""
@@ -76,11 +78,13 @@ def keep_categories(features: pl.DataFrame, table: TableLike) -> pl.DataFrame:
 
 
 def _from_dicts(table: Any) -> pl.DataFrame:
-    if not isinstance(table, Mapping):
-        return pl.from_dicts(table, infer_schema_length=None, strict=False)
-    if all(map(_is_column, table.values())):
+    if isinstance(table, Mapping) and all(map(_is_column, table.values())):
         return pl.DataFrame([_as_series(str(name), cells) for name, cells in table.items()])
-    return _from_dicts([table])
+    rows = [
+        {str(name): None if type(x).__name__ in _PANDAS_NULLS else x for name, x in row.items()}
+        for row in ([table] if isinstance(table, Mapping) else table)
+    ]
+    return pl.from_dicts(rows, infer_schema_length=None, strict=False)
 
 
 def _is_column(value: Any) -> bool:

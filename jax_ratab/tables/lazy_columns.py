@@ -7,7 +7,7 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from jax_ratab.tables.pieces import pieces
-from polars_aepc import ColumnError
+from polars_aepc import ColumnError, InputError
 from polars_aepc.columns import by_name
 
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
@@ -18,6 +18,8 @@ _CELLS_AT_ONCE = 2_000_000
 
 def with_outputs(frame: Frame, outputs: Callable[[pl.DataFrame], pl.DataFrame]) -> Frame:
     """The frame's columns and then the `outputs` of its rows. A LazyFrame stays lazy."""
+    if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
+        raise InputError(f"Columns can be added to Polars frames only; got {type(frame)}.")
     empty = pl.DataFrame(schema=frame.collect_schema())
     added = outputs(empty).schema
     if taken := [name for name in added if name in empty.columns]:

@@ -3,6 +3,7 @@ import pickle
 import zipfile
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from sklearn.exceptions import NotFittedError
@@ -163,6 +164,11 @@ class TestPrediction:
         np.testing.assert_allclose(one_by_one, expected, atol=1e-5)
         for table in rows.to_dicts(), rows.to_dict(as_series=False):
             np.testing.assert_array_equal(regressor.predict(table), expected)
+
+    @pytest.mark.parametrize("gap", [np.nan, pd.NA, pd.NaT])
+    def test_every_kind_of_gap_in_a_dict(self, regressor, gap):
+        found, expected = (regressor.predict(dict.fromkeys(X.columns, x)) for x in (gap, None))
+        assert found == expected
 
     def test_a_category_that_arrives_as_a_number(self, regressor):
         text, number = ({"x": 0, "city": city, "gappy": 0} for city in ("12", 12))
