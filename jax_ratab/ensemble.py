@@ -46,14 +46,9 @@ class Ensemble(nnx.Module, Generic[M]):
         graph, state = nnx.split(self.members)
         return nnx.merge(graph, _pick(state, index))
 
-    def inherit(self, parent: M, fresh_share: float = 0.3) -> None:
-        """Make each member a relative of a trained module, so that one pre-training serves all.
-
-        A linear layer becomes √(1 − s)·the parent's + √s·its own, for s = `fresh_share`. That keeps
-        the members apart, and lets them learn what pre-training had no use for. All else is copied.
-        """
-        inherited, own = (nnx.state(m, nnx.Not(nnx.RngState)) for m in (parent, self.members))
-        nnx.update(self.members, _blend(inherited, own, float(fresh_share)))
+    def repeated(self, size: int) -> "Ensemble[M]":
+        """An ensemble of this many copies of the members, which take turns."""
+        return self.stack([self.member(index % self.size) for index in range(size)])
 
     def __call__(self, batch: Batch) -> jax.Array:
         """Every member's output, along a leading axis. A batch with one gives each its own rows."""
@@ -72,18 +67,6 @@ def as_ensemble(module: nnx.Module) -> Ensemble[Any]:
 @jax.jit
 def _stack(states: list[Any]) -> Any:
     return jax.tree.map(lambda *arrays: jnp.stack(arrays), *states)
-
-
-@jax.jit
-def _blend(parent: Any, members: Any, fresh_share: float) -> Any:
-    layers = {path[:-1] for path, _ in nnx.to_flat_state(parent) if path[-1] == "kernel"}
-
-    def blend(path: Any, inherited: jax.Array, own: jax.Array) -> jax.Array:
-        if tuple(entry.key for entry in path[:-2]) in layers:
-            inherited = (1 - fresh_share) ** 0.5 * inherited + fresh_share**0.5 * own
-        return jnp.broadcast_to(inherited, own.shape)
-
-    return jax.tree.map_with_path(blend, parent, members)
 
 
 @jax.jit

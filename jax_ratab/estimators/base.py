@@ -90,7 +90,7 @@ class RaTabModel(BaseEstimator):  # type: ignore[misc]
     corruption: float = 0.3
     noise: float = 0.15
     decoder: Literal["mlp", "mirror"] = "mlp"
-    reconstruction_weight: float = 0.9
+    reconstruction_weight: float = 0.5
     temperature: float = 0.2
     over_features: Reduction = "sum"
     n_members: int = 1

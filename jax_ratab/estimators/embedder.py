@@ -41,7 +41,7 @@ class RaTabEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, RaTabMode
         rows = AllRows(X, sample, X_unlabeled)
         table = rows.fit(self._new_table_encoder())
         network = stages.describe(table.layout)
-        encoders, history = stages.pretrain(network, table, rows)
+        encoders, history = stages.pretrain(network, table, rows, shared=False)
         self._set_fitted(table, has_names(X), network, encoders, {"pretrain": history})
         return self
 

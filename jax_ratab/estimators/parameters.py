@@ -71,8 +71,6 @@ _RULES: dict[str, _Rule] = {
     "gates": _FLAG,
     "activation": _one_of(*get_args(Activation)),
     "optimizer": _one_of("muon", "adamw"),
-    "fresh_share": _real(lambda x: 0 <= x <= 1, "[0, 1]"),
-    "averaging": _FLAG,
     "folds": _FLAG,
     "calibrate": _FLAG,
     "class_weight": _optional((_is_class_weight, "'balanced', a dict of weights from 0")),

@@ -15,15 +15,12 @@ PUBLISHED: Mapping[str, Any] = MappingProxyType(
     {
         "decoder": "mirror",
         "svd": "exact",
-        "reconstruction_weight": 0.5,
         "noise": 0.0,
         "n_bins": 0,
         "gates": False,
         "activation": "relu",
         "optimizer": "adamw",
         "n_members": 1,
-        "fresh_share": 0.0,
-        "averaging": False,
     }
 )
 """The parameters that give RaTab as its paper has it: `RaTabRegressor(**PUBLISHED)`."""
@@ -64,8 +61,3 @@ def for_finetuning(parameters: Mapping[str, Any], n_rows: int, layout: Layout) -
     # The more rows there are, the less both penalties are needed.
     decay, sparsity = min(14 / n_rows**0.5, 0.5), 0.6 / n_rows
     return Plan(steps, size, muon(rate, steps, decay, gate_rate=0.1, sparsity=sparsity))
-
-
-def averaging(steps: int) -> float:
-    """The decay of an average over about the last 4% of so many steps."""
-    return max(1 - 25 / steps, 0.5)

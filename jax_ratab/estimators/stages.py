@@ -51,18 +51,28 @@ class Stages:
         return describe_network(self._parameters, layout, jax.default_backend())
 
     def pretrain(
-        self, network: Document, table: TableEncoder, rows: AllRows, time_share: float = 1
+        self,
+        network: Document,
+        table: TableEncoder,
+        rows: AllRows,
+        *,
+        shared: bool,
+        time_share: float = 1,
     ) -> Trained[Ensemble[Any]]:
-        """New encoders, pre-trained unless there is no augmentation or no share of the time."""
-        parameters, sample = self._parameters, rows.sampled(table)
-        encoders = weights.new_encoders(network, table.layout, nnx.Rngs(self.seed), sample)
+        """New encoders, pre-trained unless there is no augmentation or no share of the time.
+
+        With `shared`, only one is pre-trained, and the members are its copies.
+        """
+        parameters, sample, rngs = self._parameters, rows.sampled(table), nnx.Rngs(self.seed)
         if parameters["augmentation"] is None or not time_share:
-            return Trained(encoders, [])
+            return Trained(weights.new_encoders(network, table.layout, rngs, sample), [])
+        own = network | {"members": 1} if shared else network
+        encoders = weights.new_encoders(own, table.layout, rngs, sample)
         plan = recipe.for_pretraining(parameters, rows.n_rows)
         fits = rows.enough(plan.steps * plan.batch_size)
         source = sample if fits else rows.spooled(table, self.seed)
         with training_bar("Pre-training", plan.steps, show=parameters["verbose"]) as on_progress:
-            return pretrain(
+            encoders, history = pretrain(
                 encoders,
                 source,
                 view=build_view(parameters),
@@ -73,15 +83,7 @@ class Stages:
                 checkpoint_dir=parameters["checkpoint_dir"],
                 on_progress=on_progress,
             )
-
-    def members(
-        self, network: Document, layout: Layout, parents: Ensemble[Any], is_pretrained: bool
-    ) -> Ensemble[Any]:
-        """The encoders to fine-tune: relatives of the parents, which take turns."""
-        members = weights.new_encoders(network, layout, nnx.Rngs(self.seed + 2))
-        lineup = Ensemble.stack([parents.member(i % parents.size) for i in range(members.size)])
-        members.inherit(lineup.members, self._parameters["fresh_share"] if is_pretrained else 1)
-        return members
+        return Trained(encoders.repeated(network["members"]), history)
 
     def finetune(
         self,
@@ -113,7 +115,6 @@ class Stages:
                 calibrate=parameters.get("calibrate", False),
                 **plan._asdict(),
                 patience=max(plan.steps // 2, 100),
-                averaging=recipe.averaging(plan.steps) if parameters["averaging"] else 0.0,
                 seed=self.seed + 3,
                 time_limit=self._time_left(1),
                 checkpoint_dir=parameters["checkpoint_dir"],

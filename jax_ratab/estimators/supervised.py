@@ -35,7 +35,7 @@ _SECONDS_FOR_BOTH_STAGES = 20
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class RaTabEstimator(RaTabModel, Generic[T]):
-    """Pre-trains one network, and fine-tunes an ensemble of its relatives.
+    """Pre-trains one network, and fine-tunes an ensemble of its copies.
 
     `RaTabModel` lists the other parameters and attributes.
 
@@ -43,9 +43,7 @@ class RaTabEstimator(RaTabModel, Generic[T]):
         n_members: The size of the ensemble.
         pretrained: A fitted `RaTabEmbedder`, or its saved file, in place of pre-training. Its
             columns, their encoding and its kind of network are taken over.
-        fresh_share: The share of each member's linear layers that starts from new random weights.
         finetune_steps: The most batches to fine-tune on. By default it follows the table's shape.
-        averaging: Whether the model is a running average of the weights.
         validation_fraction: The most that a member is validated on and not trained on, as a share
             of the labelled rows, unless `X_val` is given. With 0, nothing stops early.
         folds: Whether each member holds out other rows, so that the ensemble learns from all.
@@ -58,9 +56,7 @@ class RaTabEstimator(RaTabModel, Generic[T]):
 
     n_members: int = 5
     pretrained: RaTabEmbedder | archive.FilePath | None = None
-    fresh_share: float = 0.3
     finetune_steps: int | None = None
-    averaging: bool = True
     validation_fraction: float = 0.2
     folds: bool = True
 
@@ -133,16 +129,14 @@ class RaTabEstimator(RaTabModel, Generic[T]):
 
         if embedder:
             network: archive.Document = {**embedder.network_, "members": self.n_members}
-            if self.dropout is not None:
-                network["options"] = network["options"] | {"dropout": self.dropout}
-            parents, pretraining = embedder.encoders_, embedder.history_["pretrain"]
+            members = embedder.encoders_.repeated(self.n_members)
+            pretraining = embedder.history_["pretrain"]
         else:
             network = stages.describe(table.layout)
             has_time = (self.time_limit or np.inf) >= _SECONDS_FOR_BOTH_STAGES
-            parents, pretraining = stages.pretrain(
-                network | {"members": 1}, table, rows, _PRETRAINING_SHARE * has_time
+            members, pretraining = stages.pretrain(
+                network, table, rows, shared=True, time_share=_PRETRAINING_SHARE * has_time
             )
-        members = stages.members(network, table.layout, parents, is_pretrained=bool(pretraining))
         predictor, finetuning = stages.finetune(
             members, split, table.layout, labelled.target.n_classes, labelled.n_labelled
         )

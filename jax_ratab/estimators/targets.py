@@ -124,7 +124,7 @@ class Classes:
         codes, column = self._codes(), labels.to_series()
         present = column.unique()
         found = pl.Series([codes.get(label, -1) for label in present], dtype=pl.Int32)
-        return column.replace_strict(present, found, return_dtype=pl.Int32).to_numpy()
+        return column.replace_strict(present, found).cast(pl.Int32).to_numpy()
 
     def weights(self, class_weight: ClassWeight, totals: np.ndarray) -> np.ndarray:
         """A weight for each class, given the total weight of each one's rows."""

@@ -63,7 +63,6 @@ def finetune(
     steps: int = 1000,
     batch_size: int | None = None,
     patience: int = 500,
-    averaging: float = 0.0,
     seed: int = 0,
     time_limit: float | None = None,
     devices: Sequence[Any] | None = None,
@@ -91,8 +90,6 @@ def finetune(
         batch_size: Rows to a batch: by default 256, or as many as a stream's first batch has.
         patience: Stop when the validation loss has not improved for this many steps. A `T2GFormer`
             freezes its topology the first time, and stops the second.
-        averaging: Above 0, the decay of a running average of the weights, which is what is
-            validated and returned.
         seed: Fixes the order of the rows and the dropout.
         time_limit: Seconds after which no more steps are started.
         devices: Those that share each batch; all of them by default.
@@ -148,7 +145,6 @@ def finetune(
         steps=steps,
         key=rngs(),
         stopping=stopping,
-        averaging=averaging,
         time_limit=time_limit,
         devices=devices,
         checkpoint_dir=checkpoint_dir,

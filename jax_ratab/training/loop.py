@@ -95,7 +95,6 @@ def train(
     steps: int,
     key: PRNGKeyArray,
     stopping: EarlyStopping | None = None,
-    averaging: float = 0.0,
     time_limit: float | None = None,
     devices: Sequence[Any] | None = None,
     checkpoint_dir: Folder | None = None,
@@ -109,13 +108,11 @@ def train(
     """
     if steps < 1:
         raise ValueError(f"steps must be at least 1; got {steps!r}.")
-    if not 0 <= averaging < 1:
-        raise ValueError(f"averaging must lie in [0, 1); got {averaging!r}.")
     started = time.monotonic()
     graph, *variables = nnx.split(model.members, Topology, nnx.Param, ...)
     weights, placement = Weights(*variables), Placement.on(devices)
     init, update = (f if isinstance(f, Partial) else Partial(f) for f in optimizer)
-    program = Program(graph, objective, init, update, float(averaging) or None)
+    program = Program(graph, objective, init, update)
     progress = Progress(topology_rate=step.TOPOLOGY_RATE if weights.topology else 0.0)
     chunks = _chunks(itertools.islice(batches, steps))
     chunk: Chunk | None = next(chunks)
@@ -160,7 +157,7 @@ def train(
             ):
                 chunk = None
             if stopping and (not chunk or done - progress.validated >= stopping.every):
-                loss = np.float32(stopping.validate(_ensemble(graph, state.result)))
+                loss = np.float32(stopping.validate(_ensemble(graph, state.weights)))
                 state = _judge(state, placement.agree(np.asarray(loss)), progress, stopping)
             if checkpoints:
                 progress.rows_checksum = checksum(examples, progress.rows_checksum)
@@ -169,7 +166,7 @@ def train(
                     checkpoints.save(done, state, copy.deepcopy(vars(progress)))
             if on_progress:
                 on_progress(dict(progress.history[-1]))
-    return Trained(_ensemble(graph, state.best if stopping else state.result), progress.history)
+    return Trained(_ensemble(graph, state.best if stopping else state.weights), progress.history)
 
 
 def _chunks(batches: Batches) -> Iterator[Chunk]:

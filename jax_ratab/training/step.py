@@ -39,21 +39,15 @@ class Weights(NamedTuple):
 
 
 class TrainState(NamedTuple):
-    """All the arrays that a run needs to go on. The first six have a members axis first."""
+    """All the arrays that a run needs to go on. The first five have a members axis first."""
 
     weights: Weights
     optimizer: optax.OptState
     topology_optimizer: optax.OptState
-    average: Any
     best: Weights
     best_loss: Float[Array, " members"]
     key: PRNGKeyArray
     step: Int[Array, ""]
-
-    @property
-    def result(self) -> Weights:
-        """The weights to validate and to keep: the running average, if there is one."""
-        return self.weights if self.average is None else self.weights._replace(params=self.average)
 
 
 class Program(NamedTuple):
@@ -63,7 +57,6 @@ class Program(NamedTuple):
     objective: Objective
     init: Partial
     update: Partial
-    averaging: float | None = None
 
 
 @jax.jit
@@ -74,7 +67,6 @@ def start(program: Program, placement: Placement, weights: Weights, key: Array) 
         weights,
         jax.vmap(program.init, axis_size=n_members)(weights.params),
         jax.vmap(_TOPOLOGY_ADAM.init, axis_size=n_members)(weights.topology),
-        average=None if program.averaging is None else weights.params,
         best=weights,
         best_loss=jnp.full(n_members, jnp.inf, jnp.float32),
         key=key,
@@ -135,11 +127,6 @@ def advance(
     keys = jax.random.split(jax.random.fold_in(state.key, state.step), len(state.best_loss))
     changed, metrics = _over_members(member, *state[:3], examples, keys)
     state = TrainState._make(changed + state[3:])._replace(step=state.step + 1)
-    if program.averaging is not None:
-        # The untrained start is soon forgotten.
-        share = jnp.maximum(1 - program.averaging, 9 / (state.step + 9))
-        average = optax.incremental_update(state.weights.params, state.average, share)
-        state = state._replace(average=average)
     return state, jax.tree.map(jnp.mean, metrics)
 
 
@@ -147,7 +134,7 @@ def advance(
 def keep_best(state: TrainState, loss: Array) -> tuple[TrainState, Array]:
     """The state with each member's best weights so far, and whether any member improved."""
     better = loss < state.best_loss
-    best = jax.tree.map(partial(jax.vmap(jax.lax.select), better), state.result, state.best)
+    best = jax.tree.map(partial(jax.vmap(jax.lax.select), better), state.weights, state.best)
     return state._replace(best=best, best_loss=jnp.minimum(loss, state.best_loss)), better.any()
 
 

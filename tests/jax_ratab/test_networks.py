@@ -57,21 +57,9 @@ def test_an_ensemble_is_its_members_side_by_side():
     ensemble = Ensemble.stack(members)
     np.testing.assert_allclose(ensemble(BATCH), [member(BATCH) for member in members], atol=1e-5)
     np.testing.assert_array_equal(ensemble.member(2)(BATCH), members[2](BATCH))
+    np.testing.assert_allclose(ensemble.repeated(4)(BATCH)[3], members[0](BATCH), atol=1e-5)
     with pytest.raises(IndexError):
         ensemble.member(3)
-
-
-@pytest.mark.parametrize("fresh_share", [0, 0.36, 1])
-def test_members_inherit_a_blend_of_linear_layers_and_a_copy_of_all_else(fresh_share):
-    parent, own = mlp(0, n_bins=2), mlp(1, n_bins=2)
-    parent.adapt(BATCH)
-    ensemble = Ensemble.stack([mlp(2, n_bins=2), own])
-    ensemble.inherit(parent, fresh_share)
-    child = ensemble.member(1)
-    kernels = [np.asarray(m.last_layer.kernel[...]) for m in (parent, own, child)]
-    expected = (1 - fresh_share) ** 0.5 * kernels[0] + fresh_share**0.5 * kernels[1]
-    np.testing.assert_allclose(kernels[2], expected, atol=1e-6)
-    np.testing.assert_array_equal(child.embedding(BATCH), parent.embedding(BATCH))
 
 
 @pytest.mark.parametrize("n_rows", [0, 1, 17, 1025])

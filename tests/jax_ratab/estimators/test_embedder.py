@@ -45,7 +45,7 @@ def test_a_saved_embedder_is_the_same(embedder, normal, tmp_path):
 class TestWarmStart:
     def test_it_starts_from_the_embedders_weights_and_leaves_them(self, embedder, small, normal):
         X, before = normal(100, seed=1), embedder.embed(normal(9))
-        still = RaTabRegressor(**small, pretrained=embedder, fresh_share=0, optimizer="adamw")
+        still = RaTabRegressor(**small, pretrained=embedder, optimizer="adamw")
         still.set_params(finetune_steps=1, learning_rate=1e-12).fit(X, X["a"].to_numpy())
         np.testing.assert_allclose(still.embed(normal(9)), np.tile(before, 2), atol=1e-5)
         np.testing.assert_array_equal(embedder.embed(normal(9)), before)

@@ -228,11 +228,3 @@ def test_calibration_undoes_overconfidence():
     )
     assert raw.mean() > 0.93
     assert calibrated.mean() == pytest.approx(0.78, abs=0.06)
-
-
-def test_averaging_lags_behind_the_weights():
-    options = {"optimizer": adamw(1e-2, 20), "steps": 20}
-    last, average = (finetune(mlp(), BATCH, Y, averaging=a, **options) for a in (0, 0.9))
-    assert last.history == average.history
-    moves = [np.abs(parameters(m.encoders) - parameters(mlp())).sum() for m, _ in (last, average)]
-    assert 0.5 * moves[0] < moves[1] < moves[0]
