@@ -33,6 +33,7 @@ NETWORK: Changes = {
     "calibrate=False": {"calibrate": False},
     "PUBLISHED": {**PUBLISHED, "calibrate": False},
 }
+FOLDS: Changes = {"defaults": {}, "folds=False": {"folds": False}}
 PRETRAINING: Changes = {"defaults": {}, "noise=0": {"noise": 0}}
 LEAST_SQUARES: Changes = {
     "least-squares α": {"preprocessing": Settings(alpha_rule="least_squares")}
@@ -41,7 +42,7 @@ LEAST_SQUARES: Changes = {
 # effects are small, and take every table to show.
 RUNS = [
     ("all", TABLES, NETWORK | LEAST_SQUARES),
-    ("few", TABLES, NETWORK | {"folds=False": {"folds": False}}),
+    ("few", TABLES, FOLDS),
     ("few", None, PRETRAINING),
 ]
 

@@ -84,7 +84,7 @@ def predict(path: Path) -> dict[str, float]:
 
 
 def embed(path: Path) -> dict[str, float]:
-    """Embed every row. The vectors are only counted: they would fill 50 GB."""
+    """Embed every row. The vectors are only counted: they would fill 13 GB."""
     query = load(path.with_suffix(".ratab")).with_embeddings(pl.scan_parquet(path))
     return {"rows": query.select(pl.col("embedding").count()).collect(engine="streaming").item()}
 
@@ -116,7 +116,9 @@ def main() -> None:
         "fit 5M in memory, shuffled": (fit, paths[5], True),
         "fit 5M": (fit, paths[5], False),
         "fit 20M": (fit, paths[20], False),
-        **{f"{j.__name__} {n}M": (j, path) for j in (predict, embed) for n, path in paths.items()},
+        "predict 5M": (predict, paths[5]),
+        "predict 20M": (predict, paths[20]),
+        "embed 5M": (embed, paths[5]),
     }
     for name, job in jobs.items():
         result = work / f"{name}.json"

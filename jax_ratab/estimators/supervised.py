@@ -1,5 +1,6 @@
 """What the classifier and the regressor share: fitting to labels, and predicting."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
@@ -168,8 +169,9 @@ class RaTabEstimator(RaTabModel, Generic[T]):
         clone.pretrained = self.pretrained
         return clone
 
+    @abstractmethod
     def _prediction_columns(self, rows: pl.DataFrame) -> pl.DataFrame:
-        raise NotImplementedError
+        """What `with_predictions` adds to these rows."""
 
     def _set_predictor(self, predictor: Predictor, target: T, names: list[str]) -> None:
         self.predictor_, self._predict = predictor, Frozen(predictor)
