@@ -53,6 +53,8 @@ def main() -> None:
     test = read("accuracy.csv").filter(split="test")
     every, few, rare = (test.filter(study=study) for study in ("all", "few", "rare"))
     by_table = ratios(pl.concat([every, few]), "catboost").filter(pl.col("contender") != "catboost")
+    # A regression's loss is its RMSE.
+    ablations = read("ablation.csv").with_columns(pl.col("log_loss").fill_null(pl.col("error")))
     tables = {
         "All labels, over CatBoost": summary(every, "catboost"),
         "Few labels, over CatBoost": summary(few, "catboost"),
@@ -61,7 +63,7 @@ def main() -> None:
         "Error over CatBoost's": by_table.pivot(
             ["study", "contender"], index="table", values="error"
         ),
-        "Ablations, over the defaults": ratios(read("ablation.csv"), "defaults")
+        "Ablations, over the defaults": ratios(ablations, "defaults")
         .group_by("study", "contender", maintain_order=True)
         .agg(geometric_mean(pl.col("error", "log_loss")))
         .pivot("study", index="contender"),
