@@ -1,3 +1,5 @@
+from unittest import SkipTest
+
 import joblib
 import numpy as np
 import pytest
@@ -31,7 +33,10 @@ EXPECTED_FAILURES = {
     xfail_strict=True,
 )
 def test_estimator_checks(estimator, check):
-    check(estimator)
+    try:
+        check(estimator)
+    except SkipTest as reason:  # which pytest 9.0.0 takes for a failure
+        pytest.skip(str(reason))
 
 
 def test_pipeline_cross_validation_importance_and_joblib(normal, tmp_path):
