@@ -70,9 +70,10 @@ class LabelledRows(Generic[T]):
 
     def labels_for_aepc(self) -> pl.Series | None:
         """For each row of the sample, its label unless it is held out; None if that leaves few."""
-        rows = Rows(*self.sample.frames())
-        if not self.sample.is_whole or rows.labels.width > 1 or np.mean(self._folds < 0) < 0.5:
+        is_single = self._rows.labels.width == 1
+        if not (self.sample.is_whole and is_single) or np.mean(self._folds < 0) < 0.5:
             return None
+        rows = Rows(*self.sample.frames())
         hidden = rows.weight == 0
         hidden[~hidden] = self._folds >= 0
         labels = rows.labels.to_series()

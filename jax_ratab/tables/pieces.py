@@ -31,21 +31,22 @@ def pieces(table: TableLike, names: Sequence[str] | None = None) -> Iterator[pl.
 class Sample:
     """A uniform sample of the rows that are added, in their order. It has them all while they fit.
 
+    The same rows always give the same sample.
+
     Args:
         table: Where the rows come from. Only a LazyFrame's can be too many.
-        seed: Fixes the choice.
 
     Attributes:
         n_rows: How many rows were added.
     """
 
-    def __init__(self, table: TableLike, seed: int = 0) -> None:
+    def __init__(self, table: TableLike) -> None:
         self.n_rows = 0
         self._most = math.inf
         if isinstance(table, pl.LazyFrame):
             width = max(len(table.collect_schema()), 1)
             self._most = max(_CELLS_IN_A_SAMPLE // width, _LEAST_SAMPLE)
-        self._rng = np.random.default_rng(seed)
+        self._rng = np.random.default_rng(0)
         # Each row draws a lot, and those with the lowest are kept.
         self._kept: list[tuple[np.ndarray, Sequence[pl.DataFrame]]] = []
         self._cutoff = 1.0

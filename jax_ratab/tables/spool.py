@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 import jax
 import numpy as np
 
-from jax_ratab.training.batches import joined, recut, taken
+from jax_ratab.training.batches import height, joined, recut, taken
 
 R = TypeVar("R")
 
@@ -21,17 +21,18 @@ class Spool(Generic[R]):
     Each piece is shuffled as it is written. A pass goes in rounds, each of which takes the same
     share of every piece and shuffles those. So every round is a fair sample of the whole, however
     the pieces were sorted. Each pass has a new order.
-
-    Attributes:
-        n_rows: How many rows it has.
     """
 
     def __init__(self, seed: int) -> None:
-        self.n_rows = 0
         self._rng = np.random.default_rng(seed)
         self._ends = [0]
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
+
+    @property
+    def n_rows(self) -> int:
+        """How many rows it has."""
+        return self._ends[-1]
 
     def add(self, piece: R) -> None:
         """Write more rows: a pytree of arrays, with the columns of those before."""
@@ -43,8 +44,7 @@ class Spool(Generic[R]):
             records[name] = array
         self._file.seek(self.n_rows * self._record.itemsize)
         self._file.write(self._shuffled(records.view(np.uint8)).data)
-        self.n_rows += len(records)
-        self._ends.append(self.n_rows)
+        self._ends.append(self.n_rows + len(records))
 
     def __iter__(self) -> Iterator[R]:
         n_rounds = self.n_rows and -(-self.n_rows * self._record.itemsize // _BYTES_IN_A_ROUND)
@@ -86,10 +86,6 @@ class ShuffledBatches(Generic[R]):
         first = None
         for batch in recut(self._spool, self._size):
             first = batch if first is None else first
-            if short := self._size - _height(batch):
-                batch = joined([batch, taken(first, np.arange(short) % _height(first))])
+            if short := self._size - height(batch):
+                batch = joined([batch, taken(first, np.arange(short) % height(first))])
             yield batch
-
-
-def _height(rows: Any) -> int:
-    return len(jax.tree.leaves(rows)[0])

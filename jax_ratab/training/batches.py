@@ -85,13 +85,18 @@ def recut(pieces: Iterable[R], size: int) -> Iterator[R]:
     for piece in pieces:
         if left is not None:
             piece = joined([left, piece])
-        n_rows = len(jax.tree.leaves(piece)[0])
+        n_rows = height(piece)
         whole = n_rows - n_rows % size
         for start in range(0, whole, size):
             yield taken(piece, np.arange(start, start + size))
         left = taken(piece, np.arange(whole, n_rows)) if whole < n_rows else None
     if left is not None:
         yield left
+
+
+def height(rows: object) -> int:
+    """The number of rows in a pytree of arrays."""
+    return len(jax.tree.leaves(rows)[0])
 
 
 def joined(pieces: Sequence[R]) -> R:

@@ -19,6 +19,11 @@ def small():
     }
 
 
+@pytest.fixture
+def quick(small):
+    return small | {"augmentation": None}
+
+
 @pytest.fixture(scope="session")
 def normal():
     """Makes a table of two normal columns, `a` and `b`."""

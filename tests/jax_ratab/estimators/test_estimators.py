@@ -18,19 +18,6 @@ from jax_ratab import (
     load,
 )
 
-# One shape for nearly every test, so that the file compiles little.
-SMALL = {
-    "n_members": 2,
-    "width": 16,
-    "n_bins": 4,
-    "dropout": 0,
-    "learning_rate": 0.02,
-    "batch_size": 64,
-    "pretrain_steps": 20,
-    "finetune_steps": 200,
-    "random_state": 0,
-}
-
 
 def table(n, seed):
     """Features, and a signal made of a number, a category and whether a cell is missing."""
@@ -49,13 +36,13 @@ def rmse(predictions, truth=Y_NEW):
 
 
 @pytest.fixture(scope="module")
-def regressor():
-    return RaTabRegressor(**SMALL).fit(X, Y)
+def regressor(small):
+    return RaTabRegressor(**small).fit(X, Y)
 
 
 @pytest.fixture(scope="module")
-def classifier():
-    return RaTabClassifier(**SMALL).fit(X, np.where(Y > 0, "yes", "no"))
+def classifier(small):
+    return RaTabClassifier(**small).fit(X, np.where(Y > 0, "yes", "no"))
 
 
 class TestLearning:
@@ -74,79 +61,81 @@ class TestLearning:
         )
 
     @pytest.mark.parametrize("classes", [[False, True], np.int16([10, 35]), [0.5, 1.5]])
-    def test_labels_keep_their_type(self, classes, tmp_path):
+    def test_labels_keep_their_type(self, classes, tmp_path, small):
         labels = np.take(classes, Y > 0)
-        RaTabClassifier(**SMALL).fit(X, labels).save(tmp_path / "m")
+        RaTabClassifier(**small).fit(X, labels).save(tmp_path / "m")
         predictions = load(tmp_path / "m").predict(X)
         assert predictions.dtype == labels.dtype
         assert np.mean(predictions == labels) > 0.9
 
-    def test_pandas_categories_of_numbers(self):
+    def test_pandas_categories_of_numbers(self, small):
         numbered = X.with_columns(pl.col("city").rank("dense"), label=(Y > 0) * 10)
         table = numbered.to_pandas().astype({"city": "category", "label": "category"})
-        model = RaTabClassifier(**SMALL).fit(table, "label")
+        model = RaTabClassifier(**small).fit(table, "label")
         assert model.table_encoder_.layout.cardinalities == (3,)
         assert np.mean(model.predict(table) == numbered["label"].to_numpy()) > 0.9
 
     @pytest.mark.parametrize("convert", [pl.DataFrame.to_arrow, pl.DataFrame.to_pandas])
-    def test_every_kind_of_table_gives_the_same_model(self, regressor, convert):
-        model = RaTabRegressor(**SMALL).fit(convert(X), Y)
+    def test_every_kind_of_table_gives_the_same_model(self, regressor, convert, small):
+        model = RaTabRegressor(**small).fit(convert(X), Y)
         np.testing.assert_array_equal(model.predict(convert(X_NEW)), regressor.predict(X_NEW))
 
-    def test_dates_are_features(self):
+    def test_dates_are_features(self, small):
         days = pl.DataFrame({"day": np.datetime64("2024-01-01") + np.arange(400)})
         weekend = (days["day"].dt.weekday() > 5).to_numpy()
-        model = RaTabClassifier(**SMALL, augmentation=None).fit(days[:350], weekend[:350])
+        model = RaTabClassifier(**small, augmentation=None).fit(days[:350], weekend[:350])
         assert model.score(days[350:], weekend[350:]) == 1
 
-    def test_a_class_with_one_row_is_trained_on(self):
+    def test_a_class_with_one_row_is_trained_on(self, small):
         labels = np.append(np.where(Y[:-1] > 0, 10, 20), 35)
-        assert RaTabClassifier(**SMALL).fit(X, labels).classes_.tolist() == [10, 20, 35]
+        assert RaTabClassifier(**small).fit(X, labels).classes_.tolist() == [10, 20, 35]
 
-    def test_large_offsets_learn_as_well(self, regressor):
+    def test_large_offsets_learn_as_well(self, regressor, small):
         in_seconds = pl.col("x") + 1.7e9
-        model = RaTabRegressor(**SMALL).fit(X.with_columns(in_seconds), Y + 1e9)
+        model = RaTabRegressor(**small).fit(X.with_columns(in_seconds), Y + 1e9)
         error = rmse(model.predict(X_NEW.with_columns(in_seconds)) - 1e9)
         assert error == pytest.approx(rmse(regressor.predict(X_NEW)), abs=0.02)
 
-    def test_the_same_seed_gives_the_same_model_and_compiles_nothing(self, regressor, compilations):
+    def test_the_same_seed_gives_the_same_model_and_compiles_nothing(
+        self, regressor, compilations, small
+    ):
         useless = X.with_columns(target=Y, constant=1, empty=None, customer_id=pl.row_index() // 2)
-        again = RaTabRegressor(**SMALL).fit(useless.lazy(), "target")
+        again = RaTabRegressor(**small).fit(useless.lazy(), "target")
         assert not compilations
         np.testing.assert_array_equal(again.predict(X_NEW), regressor.predict(X_NEW))
 
-    def test_nothing_is_learned_from_validation_rows(self):
+    def test_nothing_is_learned_from_validation_rows(self, small):
         wild = X_NEW.with_columns(pl.col("x") * 100, city=pl.lit("new"), target=Y_NEW)
-        model = RaTabRegressor(**SMALL).fit(X.with_columns(target=Y), "target", X_val=wild)
+        model = RaTabRegressor(**small).fit(X.with_columns(target=Y), "target", X_val=wild)
         assert model.table_encoder_.features_ == TableEncoder().fit(X, Y).features_
         assert model.validation_.score == pytest.approx(rmse(model.predict(wild)))
 
-    def test_a_class_found_only_in_validation_counts_as_wrong(self):
+    def test_a_class_found_only_in_validation_counts_as_wrong(self, small):
         labels, held_out = np.where(Y > 0, "yes", "no"), ["yes", "no"] + ["maybe"] * 98
-        model = RaTabClassifier(**SMALL).fit(X, labels, X_val=X_NEW, y_val=held_out)
+        model = RaTabClassifier(**small).fit(X, labels, X_val=X_NEW, y_val=held_out)
         assert model.validation_.score <= 0.02
 
-    def test_unlabelled_rows_are_only_pre_trained_on(self):
+    def test_unlabelled_rows_are_only_pre_trained_on(self, small):
         labels = np.where(np.arange(400) % 2, np.nan, Y)
         models = [
-            RaTabRegressor(**SMALL).fit(X, labels, X_unlabeled=more) for more in (None, X_NEW)
+            RaTabRegressor(**small).fit(X, labels, X_unlabeled=more) for more in (None, X_NEW)
         ]
         assert [model.validation_.rows for model in models] == [80, 80]
         assert all(rmse(model.predict(X_NEW)) < 0.4 for model in models)
         assert models[0].history_["pretrain"] != models[1].history_["pretrain"]
 
-    def test_without_pre_training_or_a_hold_out(self):
-        model = RaTabRegressor(**SMALL, augmentation=None, validation_fraction=0).fit(X, Y)
+    def test_without_pre_training_or_a_hold_out(self, small):
+        model = RaTabRegressor(**small, augmentation=None, validation_fraction=0).fit(X, Y)
         assert (model.history_["pretrain"], model.validation_) == ([], None)
         assert rmse(model.predict(X_NEW)) < 0.25
 
-    def test_a_last_batch_of_one_row(self):
-        model = RaTabRegressor(**SMALL, validation_fraction=0).fit(X[:129], Y[:129])
+    def test_a_last_batch_of_one_row(self, small):
+        model = RaTabRegressor(**small, validation_fraction=0).fit(X[:129], Y[:129])
         assert rmse(model.predict(X_NEW)) < 0.4
 
-    def test_three_rows(self):
+    def test_three_rows(self, small):
         rows = np.array([[0.0], [1.0], [2.0]])
-        predictions = RaTabRegressor(**SMALL).fit(rows, [1, 2, 3]).predict(rows)
+        predictions = RaTabRegressor(**small).fit(rows, [1, 2, 3]).predict(rows)
         np.testing.assert_allclose(predictions, [1, 2, 3], atol=0.3)
 
 
@@ -205,9 +194,9 @@ class TestFiles:
         with pytest.raises(ModelFileError, match="holds a RaTabClassifier, not a RaTabRegressor"):
             RaTabRegressor.load(tmp_path / "m.ratab")
 
-    def test_parameters_that_are_not_plain_json(self, tmp_path):
+    def test_parameters_that_are_not_plain_json(self, tmp_path, small):
         unusual = {"width": np.int64(16), "preprocessing": aepc.Settings(sides="upper")}
-        model = RaTabRegressor(**SMALL | unusual | {"random_state": np.random.RandomState(0)})
+        model = RaTabRegressor(**small | unusual | {"random_state": np.random.RandomState(0)})
         model.fit(X, Y).save(tmp_path / "m")
         assert load(tmp_path / "m").get_params() == model.get_params() | {"random_state": None}
 
@@ -250,8 +239,8 @@ class TestErrors:
         with pytest.raises(aepc.InputError, match="given together"):
             RaTabRegressor().fit(X, Y, **half)
 
-    def test_divergence_leaves_no_model(self):
-        model = RaTabRegressor(**SMALL | {"learning_rate": 1e30})
+    def test_divergence_leaves_no_model(self, small):
+        model = RaTabRegressor(**small | {"learning_rate": 1e30})
         with pytest.raises(DivergenceError, match="NaN"):
             model.fit(X, Y)
         with pytest.raises(NotFittedError):

@@ -11,11 +11,6 @@ import polars_aepc as aepc
 from jax_ratab import RaTabClassifier, RaTabRegressor, TableEncoder, load
 
 
-@pytest.fixture
-def quick(small):
-    return small | {"augmentation": None}
-
-
 def rmse(predictions, truth):
     return np.sqrt(np.mean((predictions - np.asarray(truth)) ** 2, axis=0))
 

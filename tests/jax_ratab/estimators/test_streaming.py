@@ -35,11 +35,6 @@ def test_a_file_sorted_by_class_trains_as_well_as_one_in_memory(small, normal, t
     assert streamed.validation_.rows == pytest.approx(600, rel=0.15)
 
 
-@pytest.fixture
-def quick(small):
-    return small | {"augmentation": None}
-
-
 def test_arrays_line_up_with_the_pieces_and_the_seed_fixes_the_model(quick, normal):
     rows = (
         normal(N).with_columns(w=pl.row_index() % 3).with_columns(y=SIGNAL + 9 * (pl.col("w") == 0))
