@@ -1,5 +1,6 @@
 """Naming columns and checking what they hold."""
 
+import difflib
 from collections.abc import Collection, Iterable
 
 import polars as pl
@@ -41,7 +42,15 @@ def require(names: Iterable[str], present: Collection[str], where: str) -> None:
         if name not in present:
             shown = ", ".join(list(present)[:_NAMES_SHOWN]) or "no columns"
             more = f" and {len(present) - _NAMES_SHOWN} more" * (len(present) > _NAMES_SHOWN)
-            raise ColumnError(f"Column {name!r} is not in {where}; it has: {shown}{more}.")
+            raise ColumnError(
+                f"Column {name!r} is not in {where}; it has: {shown}{more}.{_hint(name, present)}"
+            )
+
+
+def _hint(name: str, present: Collection[str]) -> str:
+    folded = {str(other).casefold(): other for other in present}
+    near = difflib.get_close_matches(str(name).casefold(), folded, n=1)
+    return f" Did you mean {folded[near[0]]!r}?" if near else ""
 
 
 def require_numbers(name: str, dtype: pl.DataType) -> None:

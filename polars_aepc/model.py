@@ -14,6 +14,7 @@ from polars_aepc.errors import ColumnError
 from polars_aepc.formulas import Parameters
 from polars_aepc.keys import Keys
 from polars_aepc.settings import Settings
+from polars_aepc.wording import counted
 
 _COLUMNS_SHOWN = 20
 
@@ -71,6 +72,11 @@ class Model:
     def by(self) -> list[str]:
         """The keys of its groups; empty if it has none."""
         return [] if self._groups is None else list(self._groups[0].names)
+
+    @property
+    def key_schema(self) -> pl.Schema:
+        """The dtype that each of those keys had."""
+        return pl.Schema() if self._groups is None else self._groups[0].frame.schema
 
     @property
     def overall(self) -> "Model":
@@ -159,12 +165,12 @@ class Model:
 
     def __repr__(self) -> str:
         count = len(self.columns)
-        title = f"AEPC model of {_counted(count, 'column')}"
-        title += f", fitted on {_counted(self._overall['rows'][0], 'row')}" if count else ""
+        title = f"AEPC model of {counted(count, 'column')}"
+        title += f", fitted on {counted(self._overall['rows'][0], 'row')}" if count else ""
         title += "" if self.target is None else f", target {self.target!r}"
         if self._groups is not None:
             title += (
-                f", {_counted(len(self._groups[0]), 'group')} by {', '.join(map(repr, self.by))}"
+                f", {counted(len(self._groups[0]), 'group')} by {', '.join(map(repr, self.by))}"
             )
             title += "\nOver all rows:"
         shown = list(self._records.values())[:_COLUMNS_SHOWN]
@@ -189,10 +195,6 @@ class Model:
     def _parts(self, *, with_groups: bool = True) -> dict[str, Any]:
         options = {"target": self.target, "settings": self.settings, "skipped": self.skipped}
         return options | {"overall": self._overall, "groups": self._groups if with_groups else None}
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def load(path: str | os.PathLike[str]) -> Model:

@@ -1,11 +1,39 @@
 """A progress bar, for both packages."""
 
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
+import polars as pl
+
 Update = Callable[[str, float, float | None, str], None]
 """Takes the stage, the amount done, the total if it is known, and a remark."""
+
+
+def quiet(stage: str, done: float, total: float | None, remark: str) -> None:
+    """The `Update` that shows nothing."""
+
+
+class Tally:
+    """Counts the rows that go through a query, out of a `total`, and shows how far it is."""
+
+    def __init__(self, show: Update, stage: str, total: int) -> None:
+        self._show, self._stage, self._total = show, stage, total
+        self._lock = threading.Lock()
+        self.rows = 0
+
+    def watch(self, rows: pl.LazyFrame) -> pl.LazyFrame:
+        """The same query, counted."""
+        return rows.map_batches(
+            self._count, projection_pushdown=True, streamable=True, validate_output_schema=False
+        )
+
+    def _count(self, batch: pl.DataFrame) -> pl.DataFrame:
+        with self._lock:
+            self.rows += batch.height
+            self._show(self._stage, self.rows, self._total, f"{self.rows:,} rows")
+        return batch
 
 
 @contextmanager

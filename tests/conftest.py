@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -17,3 +18,30 @@ def tables():
     if "TABLES_DIR" not in os.environ:
         pytest.skip("TABLES_DIR is not set")
     return Path(os.environ["TABLES_DIR"])
+
+
+@pytest.fixture(scope="session")
+def open_page():
+    """Opens a report in headless Chromium, and gives the browser once every plot is drawn."""
+    from selenium import webdriver
+    from selenium.webdriver.support.wait import WebDriverWait
+
+    chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    if not (chromium and driver):
+        pytest.skip("chromium and chromedriver are not on the PATH")
+    options = webdriver.ChromeOptions()
+    options.binary_location = chromium
+    flags = ["headless", "disable-gpu", "disable-quic", "disable-background-networking"]
+    flags += ["disable-component-update", "disable-dev-shm-usage", "window-size=1300,900"]
+    flags += ["no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    for flag in flags:
+        options.add_argument(f"--{flag}")
+
+    def open_page(path):
+        browser.get(path.as_uri())
+        WebDriverWait(browser, 60).until(lambda b: b.find_elements("css selector", "body.drawn"))
+        assert browser.get_log("browser") == []
+        return browser
+
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser:
+        yield open_page

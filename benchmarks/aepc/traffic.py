@@ -8,7 +8,8 @@ from pathlib import Path
 from tables import TARGET, Table
 
 from polars_aepc import Settings
-from polars_aepc.files.read import find_files
+from polars_aepc.files.find import find_files
+from polars_aepc.files.options import Reading
 from polars_aepc.streaming.budget import Budget
 from polars_aepc.streaming.cluster import FileSource
 from polars_aepc.streaming.fit import fit
@@ -38,7 +39,9 @@ def main() -> None:
     files = find_files(Table(160_000_000).folder(parser.parse_args().work))
     for name, budget in BUDGETS.items():
         executor = Weighing()
-        fit(FileSource(files, executor, 1), TARGET, None, None, Settings(), budget=budget)
+        fit(
+            FileSource(files, Reading(), executor, 1), TARGET, None, None, Settings(), budget=budget
+        )
         print(f"## {name}\n\n| round | tasks | kB out, a task | kB back, a task |\n{'|---' * 4}|")
         for number, start in enumerate(range(0, len(executor.sizes), len(files))):
             out, back = map(sum, zip(*executor.sizes[start : start + len(files)], strict=True))

@@ -1,18 +1,20 @@
 """The `ratab` command's entry point."""
 
-import typer
-
 from jax_ratab.cli.demo import demo
 from jax_ratab.cli.fit import fit
-from jax_ratab.cli.mistakes import reporting_mistakes
-from jax_ratab.cli.predict import predict
+from jax_ratab.cli.outputs import embed, predict
+from jax_ratab.training.loop import DivergenceError
+from polars_aepc.cli.shell import command_line
 
-app = typer.Typer(
-    help="Learn from a table: soften its outliers, pre-train on its rows, fine-tune, and predict.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
+app = command_line(
+    """Learn from a table: soften its outliers, pre-train on its rows, fine-tune, and predict.
+
+    \b
+    Examples:
+      ratab demo
+      ratab fit wine.csv --target quality -o wine.ratab --report wine.html
+      ratab predict new.csv --model wine.ratab -o predictions.csv
+    """,
+    [fit, predict, embed, demo],
+    mistakes=(DivergenceError,),
 )
-app.command()(reporting_mistakes(fit))
-app.command()(reporting_mistakes(predict))
-app.command()(demo)

@@ -1,72 +1,104 @@
 """`ratab fit`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import jax_ratab
-import polars_aepc as aepc
+from jax_ratab.cli.settings import Settings
 from jax_ratab.cli.task import Task, infer_task
-from polars_aepc.columns import is_text, require
-from polars_aepc.files.atomic import check_destination
-from polars_aepc.files.read import find_files
+from jax_ratab.cli.training_files import Roles
+from polars_aepc import InputError
+from polars_aepc.cli.options import AsJson, FileOptions, Files
+from polars_aepc.cli.printing import print_json, print_left_out
+from polars_aepc.files.atomic import check_destination, check_destinations
+from polars_aepc.progress import progress_bar
+from polars_aepc.wording import counted, figure
+
+if TYPE_CHECKING:
+    from jax_ratab.estimators.targets import Validation
 
 
 def fit(
-    files: Annotated[list[Path], typer.Argument(help="CSV or Parquet files to learn from.")],
-    target: Annotated[str, typer.Option(help="The column to predict. Empty cells are unlabelled.")],
+    files: Files,
     output: Annotated[Path, typer.Option("--output", "-o", help="Where to save the model.")],
+    roles: Roles,
+    settings: Settings,
+    file_options: FileOptions,
     task: Annotated[Task | None, typer.Option(help="Overrides the inferred task.")] = None,
-    unlabeled: Annotated[Path | None, typer.Option(help="More rows to pre-train on.")] = None,
-    val: Annotated[
-        Path | None, typer.Option(help="Validation rows, in place of a hold-out.")
-    ] = None,
-    categorical: Annotated[
-        list[str] | None, typer.Option(help="A column to treat as categories. Repeatable.")
-    ] = None,
-    exclude: Annotated[
-        list[str] | None, typer.Option(help="A column to leave out. Repeatable.")
-    ] = None,
-    members: Annotated[int | None, typer.Option(min=1, help="The size of the ensemble.")] = None,
-    seed: Annotated[
-        int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same model.")
-    ] = 0,
+    report: Annotated[Path | None, typer.Option(help="Also save an HTML report there.")] = None,
+    as_json: AsJson = False,
 ) -> None:
-    """Train a model on a table and save it.
+    """Train a model on a table of any size, and save it.
 
-    Example: ratab fit wine.csv --target quality -o wine.ratab
+    \b
+    Examples:
+      ratab fit wine.csv --target quality -o wine.ratab --report wine.html
+      ratab fit visits/ --target churn --group customer -o churn.ratab
+      ratab fit customers.xlsx -o customers.ratab
     """
-    check_destination(output, find_files(path for path in (*files, unlabeled, val) if path))
-    rows = aepc.scan(files, text=[*(categorical or []), *(exclude or [])]).collect()
-    require([target, *(categorical or []), *(exclude or [])], rows.columns, str(files[0]))
-    if rows.get_column(target).null_count() == rows.height:
-        raise aepc.InputError(f"No row of {files[0]} has a value of {target!r}.")
-    text = [name for name, dtype in rows.schema.items() if is_text(dtype)]
-    X_unlabeled, X_val = (
-        path and aepc.scan(path, text=text).collect() for path in (unlabeled, val)
-    )
+    # Imported here so that `ratab --help` does not wait for scikit-learn and Plotly.
+    from jax_ratab.report import Report
 
-    task, reason = (task, "set by --task") if task else infer_task(rows.get_column(target))
-    typer.echo(f"Task: {task} ({reason})")
-    kind = jax_ratab.RaTabRegressor if task == Task.REGRESSION else jax_ratab.RaTabClassifier
-    model = kind(categorical=categorical, exclude=exclude, random_state=seed, verbose=True)
-    if members:
-        model.set_params(n_members=members)
-    model.fit(rows, target, X_unlabeled=X_unlabeled, X_val=X_val)
-    model.save(output)
-
-    typer.echo(
-        f"Learned from {rows.height:,} rows and {len(model.table_encoder_.features_)} columns"
-    )
-    for name, why in model.table_encoder_.skipped_.items():
-        typer.echo(f"Left out {name!r}: {why}")
-    if scores := model.validation_:
-        guess = "the mean" if task == Task.REGRESSION else "the commonest class"
-        typer.echo(
-            f"Validation {scores.metric}: {scores.score:.4g} on {scores.rows:,} held-out rows "
-            f"(always predicting {guess}: {scores.baseline:.4g})"
-        )
+    _check_outputs(output, report, settings.checkpoint, roles.inputs(files))
+    source, rows, parameters, arguments = roles.read(files, file_options)
+    parameters |= settings.parameters()
+    model: Any
+    if roles.target is None:
+        if task or settings.augmentation == "none":
+            raise InputError(f"{'--task' if task else '--augmentation none'} needs --target.")
+        summary = "embedding (there is no --target)"
     else:
-        typer.echo("No validation score: there are too few rows to hold any out")
-    typer.echo(f"Saved {output}")
+        task, reason = (task, "set by --task") if task else infer_task(rows, roles.target, source)
+        summary = f"{task} ({reason})"
+    if not as_json:
+        typer.echo(f"Task: {summary}")
+    if roles.target is None:
+        model = jax_ratab.RaTabEmbedder(**parameters).fit(rows, **arguments)
+        findings = Report(model, rows if report else None)
+    else:
+        kind = jax_ratab.RaTabRegressor if task == Task.REGRESSION else jax_ratab.RaTabClassifier
+        model = kind(**parameters)
+        findings = Report.fit(model, rows, roles.target, **arguments)
+    model.save(output)
+    if report:
+        with progress_bar(show=True) as show:
+            show("Drawing the report", 0, None, "")
+            findings.save(report, title=", ".join(path.name for path in files[:3]))
+
+    used, scores = [f.name for f in model.table_encoder_.features_], findings.validation
+    other_roles = {roles.group: "the groups", roles.weight: "the weights"}
+    left_out = model.table_encoder_.skipped_ | {
+        n: r for n, r in other_roles.items() if n is not None
+    }
+    if as_json:
+        results = {"task": task or "embedding", "columns": used, "left_out": left_out}
+        print_json({"model": output, **results, "validation": scores and scores._asdict()})
+        return
+    typer.echo(f"Learned from {counted(len(used), 'column')}")
+    print_left_out(left_out)
+    if task:
+        typer.echo(_score_line(scores, task))
+    typer.echo(f"Saved {output}" + f" and {report}" * bool(report))
+
+
+def _check_outputs(
+    output: Path, report: Path | None, checkpoint: Path | None, inputs: list[Path]
+) -> None:
+    check_destination(output, inputs)
+    check_destinations([checkpoint] if checkpoint else [], inputs)
+    if report:
+        check_destination(report, inputs)
+        if report.resolve() == output.resolve():
+            raise InputError(f"--report and --output are both {output}. Give each its own file.")
+
+
+def _score_line(scores: "Validation | None", task: Task) -> str:
+    if scores is None:
+        return "No validation score: there are too few rows to hold any out"
+    guess = "the mean" if task == Task.REGRESSION else "the commonest class"
+    return (
+        f"Validation {scores.metric}: {figure(scores.score, 4)} on {scores.rows:,} held-out rows "
+        f"(always predicting {guess}: {figure(scores.baseline, 4)})"
+    )

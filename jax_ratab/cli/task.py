@@ -4,8 +4,8 @@ from enum import StrEnum
 
 import polars as pl
 
-from jax_ratab.tables.missing import nan_as_null
-from polars_aepc.columns import is_text, unnamed
+from polars_aepc import InputError
+from polars_aepc.columns import by_name, is_text
 
 _VALUES_SHOWN = 8
 
@@ -17,20 +17,25 @@ class Task(StrEnum):
     REGRESSION = "regression"
 
 
-def infer_task(target: pl.Series) -> tuple[Task, str]:
+def infer_task(rows: pl.LazyFrame, target: str, source: str) -> tuple[Task, str]:
     """The task that a target suggests, and why.
 
-    >>> infer_task(pl.Series("grade", [3, 4, 5]))[1]
+    >>> infer_task(pl.LazyFrame({"grade": [3, 4, 5]}), "grade", "the table")[1]
     "'grade' holds whole numbers, taken as amounts: 3, 4, 5"
     """
-    values = nan_as_null(unnamed(target)).drop_nulls().unique().sort()
-    shown = ", ".join(map(repr, values.head(_VALUES_SHOWN))) + ", ..." * (
-        len(values) > _VALUES_SHOWN
-    )
+    column, dtype = by_name(target), rows.collect_schema()[target]
+    column = (column.fill_nan(None) if dtype.is_float() else column).alias("value")
+    # The least of each batch, so that memory does not grow with the number of different values.
+    values = pl.Series("value", dtype=dtype)
+    for batch in rows.select(column).drop_nulls().collect_batches(engine="streaming"):
+        values = values.append(batch["value"]).unique().sort().head(_VALUES_SHOWN + 1)
+    if values.is_empty():
+        raise InputError(f"No row of {source} has a value of {target!r}.")
+    shown = ", ".join([*map(repr, values.head(_VALUES_SHOWN)), "..."][: len(values)])
     if len(values) == 2:
-        return Task.CLASSIFICATION, f"{target.name!r} has two values: {shown}"
-    if is_text(target.dtype) or target.dtype == pl.Boolean:
-        return Task.CLASSIFICATION, f"{target.name!r} is text: {shown}"
-    if target.dtype.is_integer():
-        return Task.REGRESSION, f"{target.name!r} holds whole numbers, taken as amounts: {shown}"
-    return Task.REGRESSION, f"{target.name!r} holds {len(values):,} different numbers"
+        return Task.CLASSIFICATION, f"{target!r} has two values: {shown}"
+    if is_text(dtype) or dtype == pl.Boolean:
+        return Task.CLASSIFICATION, f"{target!r} is text: {shown}"
+    if dtype.is_integer():
+        return Task.REGRESSION, f"{target!r} holds whole numbers, taken as amounts: {shown}"
+    return Task.REGRESSION, f"{target!r} holds numbers"

@@ -93,22 +93,17 @@ class LabelledRows(Generic[T]):
         return Split(taken(rows, ~held), taken(rows, held))
 
     def encode(self, other: LabelledTable, table: TableEncoder) -> Examples:
-        """Another table's labelled rows, or a sample of a large LazyFrame's, to validate on."""
-        sample = Sample(other.table)
-        for rows in other:
-            sample.add(*rows.where(rows.weight > 0))
-        examples = self._encode(Rows(*sample.frames()), table)
-        is_known = not self.target.n_classes or np.asarray(examples.target) >= 0
-        if not (examples.weight * is_known).any():
-            raise InputError("No validation row has a label like those of the training rows.")
-        return examples
+        """Another table's rows to validate on, weighted as these are."""
+        return self._weighted(validation_rows(other, table, self.target))
 
     def _encode(self, rows: Rows, table: TableEncoder) -> Examples:
-        batch = table.transform(rows.features)
-        target, weight = self.target.encode(rows.labels), rows.weight / self._unit
+        return self._weighted(_encoded(rows, table, self.target))
+
+    def _weighted(self, rows: Examples) -> Examples:
+        weight = rows.weight / self._unit
         if self._class_weights is not None:
-            weight = weight * np.append(self._class_weights, 1)[target]
-        return Examples(batch, target, weight.astype(np.float32))
+            weight = weight * np.append(self._class_weights, 1)[np.asarray(rows.target)]
+        return rows._replace(weight=weight.astype(np.float32))
 
     def _spooled(self, table: TableEncoder, seed: int) -> Split:
         """Rows are held out by a rule, since a query need not repeat its order."""
@@ -131,6 +126,22 @@ class LabelledRows(Generic[T]):
             validation.append(taken(examples, held & (rng.random(n_rows) * n_held < MOST_ROWS)))
         held_out = joined(validation)
         return Split(spool, held_out if held_out.weight.any() else None)
+
+
+def validation_rows(source: LabelledTable, table: TableEncoder, target: Target) -> Examples:
+    """A table's labelled rows, or a sample of a large LazyFrame's."""
+    sample = Sample(source.table)
+    for rows in source:
+        sample.add(*rows.where(rows.weight > 0))
+    examples = _encoded(Rows(*sample.frames()), table, target)
+    is_known = not target.n_classes or np.asarray(examples.target) >= 0
+    if not (examples.weight * is_known).any():
+        raise InputError("No validation row has a label like those of the training rows.")
+    return examples
+
+
+def _encoded(rows: Rows, table: TableEncoder, target: Target) -> Examples:
+    return Examples(table.transform(rows.features), target.encode(rows.labels), rows.weight)
 
 
 def _count_classes(rows: Rows, so_far: pl.DataFrame | None) -> pl.DataFrame:

@@ -13,17 +13,16 @@ from jax_ratab.estimators import warm_start, weights
 from jax_ratab.estimators.base import RaTabModel
 from jax_ratab.estimators.embedder import RaTabEmbedder
 from jax_ratab.estimators.holdout import HoldOut
-from jax_ratab.estimators.labelled import LabelledRows, Split
+from jax_ratab.estimators.labelled import LabelledRows, validation_rows
 from jax_ratab.estimators.rows import LabelledTable
 from jax_ratab.estimators.stages import Stages
 from jax_ratab.estimators.targets import Target, Validation
 from jax_ratab.estimators.unlabelled import AllRows
+from jax_ratab.estimators.unseen import UnseenRows
 from jax_ratab.inference import Frozen
 from jax_ratab.predictor import Predictor
 from jax_ratab.tables.lazy_columns import Frame, with_outputs
 from jax_ratab.tables.target_column import TargetLike
-from jax_ratab.training.batches import Examples, taken
-from jax_ratab.training.validation import out_of_fold
 from polars_aepc import InputError
 from polars_aepc.inputs import TableLike, has_names
 
@@ -87,6 +86,21 @@ class RaTabEstimator(RaTabModel, Generic[T]):
             X_val: Rows to stop early and to calibrate on, in place of any hold-out.
             y_val: Their labels. If `y` names columns, those of `X_val` by default.
         """
+        roles = {"sample_weight": sample_weight, "groups": groups, "time": time}
+        self.fit_with_hold_out(X, y, X_unlabeled=X_unlabeled, X_val=X_val, y_val=y_val, **roles)
+        return self
+
+    def fit_with_hold_out(
+        self,
+        X: TableLike,
+        y: TargetLike,
+        *,
+        X_unlabeled: TableLike = None,
+        X_val: TableLike = None,
+        y_val: TargetLike = None,
+        **roles: Any,
+    ) -> UnseenRows | None:
+        """As `fit`, and give the rows that were held out, which the estimator does not keep."""
         stages = Stages(self.get_params(deep=False))
         if y is None:
             raise InputError("fit requires y to be passed, but the target y is None.")
@@ -101,9 +115,7 @@ class RaTabEstimator(RaTabModel, Generic[T]):
             X,
             y,
             self._target_type,
-            sample_weight=sample_weight,
-            groups=groups,
-            time=time,
+            **roles,
             names=embedder and embedder.table_encoder_.columns_,
             seed=stages.seed,
             verbose=self.verbose,
@@ -145,8 +157,20 @@ class RaTabEstimator(RaTabModel, Generic[T]):
         history = {"pretrain": pretraining, "finetune": finetuning}
         self._set_fitted(table, has_names(X), network, predictor.encoders, history)
         self._set_predictor(predictor, labelled.target, source.target_names)
-        self.validation_ = self._validate(split)
-        return self
+        unseen = UnseenRows.of(split)
+        self.validation_ = unseen and self.validate(unseen)
+        return unseen
+
+    def unseen_rows(self, X: TableLike, y: TargetLike) -> UnseenRows:
+        """Other labelled rows, or a sample of a large LazyFrame's, encoded for `validate`."""
+        table = LabelledTable(X, y, self._target_type, names=self.table_encoder_.columns_)
+        return UnseenRows(validation_rows(table, self.table_encoder_, self.target_))
+
+    def validate(self, rows: UnseenRows) -> Validation:
+        """The score on those rows, beside a trivial baseline's."""
+        _, truth, weight = rows.examples
+        outputs = rows.outputs(self.predictor_)
+        return self.target_.validate(outputs, np.asarray(truth), np.asarray(weight))
 
     def predict(self, X: TableLike) -> np.ndarray:
         """A prediction for each row, in the labels' own type or the target's own unit.
@@ -176,17 +200,6 @@ class RaTabEstimator(RaTabModel, Generic[T]):
     def _set_predictor(self, predictor: Predictor, target: T, names: list[str]) -> None:
         self.predictor_, self._predict = predictor, Frozen(predictor)
         self.target_, self.target_names_ = target, names
-
-    def _validate(self, split: Split) -> Validation | None:
-        rows, folds = split.validation, split.folds
-        if folds is not None and isinstance(split.training, Examples):
-            rows = taken(split.training, folds >= 0)
-            outputs = out_of_fold(self.predictor_, rows.batch, folds[folds >= 0])
-        elif rows:
-            outputs = self._predict(rows.batch)
-        else:
-            return None
-        return self.target_.validate(outputs, np.asarray(rows.target), np.asarray(rows.weight))
 
     def _to_archive(self) -> tuple[archive.Document, archive.Arrays]:
         document, arrays = super()._to_archive()

@@ -60,7 +60,7 @@ class Category:
         # into 12.0. Where either side is not text, compare meanings as well as spellings.
         stored_as = {self.stored_as, _stored_as(column.dtype)}
         readers = [lambda text: text, *(_READERS[kind] for kind in sorted(stored_as - {"text"}))]
-        codes = pl.coalesce(_position(read(text), read(vocabulary)) for read in readers)
+        codes = pl.coalesce(_position(read(text), read(vocabulary)) for read in [*readers, _folded])
         present = text if self.stored_as == "text" else cells.present(text)
         codes = pl.when(present.is_null()).then(-1).otherwise(codes.fill_null(len(self.values)))
         return pl.select(codes.cast(pl.Int32)).to_series().to_numpy()
@@ -73,6 +73,11 @@ class Category:
 _READERS = {"number": cells.number, "boolean": cells.boolean}
 
 
+def _folded(text: pl.Expr) -> pl.Expr:
+    """A new value that differs from a known one only by case, width or spaces is that one."""
+    return text.str.normalize("NFKC").str.to_lowercase()
+
+
 def _stored_as(dtype: pl.DataType) -> str:
     return "number" if dtype.is_numeric() else "boolean" if dtype == pl.Boolean else "text"
 
@@ -81,7 +86,9 @@ def _as_text(column: pl.Series) -> pl.Series:
     """Each value without spaces around it, or null if it is missing."""
     if isinstance(column.dtype, pl.Duration):
         column = column.dt.total_seconds(fractional=True)
-    return blank_as_null(nan_as_null(column)).cast(pl.String).str.strip_chars()
+    text = blank_as_null(nan_as_null(column)).cast(pl.String).str.strip_chars()
+    # macOS stores é, and each Korean syllable, as several characters.
+    return text.str.normalize("NFC")
 
 
 def _position(values: pl.Expr, vocabulary: pl.Expr) -> pl.Expr:

@@ -199,6 +199,21 @@ class TableEncoder:
         return [name for f in ordered for name in (f.names if isinstance(f, Date) else [f.name])]
 
     @property
+    def places(self) -> dict[str, slice]:
+        """Where each feature is among those columns. A date takes several."""
+        self._require_fitted()
+        places, start = {}, 0
+        for feature in sorted(self.features_, key=lambda feature: isinstance(feature, Category)):
+            width = 1 if isinstance(feature, Category) else feature.width
+            places[feature.name], start = slice(start, start + width), start + width
+        return places
+
+    @property
+    def measured_columns(self) -> list[str]:
+        """The features that were numbers or dates in training, which a reader must parse."""
+        return [f.name for f in self.features_ if not isinstance(f, Category)]
+
+    @property
     def text_columns(self) -> list[str]:
         """The features that were text in training, which a reader should not parse."""
         return [f.name for f in self.features_ if isinstance(f, Category) and f.stored_as == "text"]

@@ -1,15 +1,21 @@
 """What the text of a cell means. Each reader gives null for text that is not of its kind."""
 
+from collections.abc import Callable
+
 import polars as pl
 
-_MISSING = ["", "?", "-", "na", "n/a", "#n/a", "nan", "nat", "none", "null"]
+Reader = Callable[[pl.Expr], pl.Expr]
+
+MISSING = ["", "?", "-", "na", "n/a", "#n/a", "nan", "nat", "none", "null", r"\n"]
+
 _CLOCK = r"^(\S{10})[T ]"
+_CLOCKS = ["", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p"]
 
 
 def present(text: pl.Expr) -> pl.Expr:
     """The text without spaces around it; null for the usual spellings of a missing value."""
     text = text.str.strip_chars()
-    return pl.when(~text.str.to_lowercase().is_in(_MISSING)).then(text)
+    return pl.when(~text.str.to_lowercase().is_in(MISSING)).then(text)
 
 
 def integer(text: pl.Expr) -> pl.Expr:
@@ -24,7 +30,19 @@ def number(text: pl.Expr) -> pl.Expr:
 
 def comma_number(text: pl.Expr) -> pl.Expr:
     """A number with a decimal comma, or none."""
-    return number(text.str.replace_many([",", "."], [".", ","]))
+    return number(_swap_marks(text))
+
+
+def grouped_number(text: pl.Expr) -> pl.Expr:
+    """As `number`, with any commas, spaces or apostrophes between thousands, and any minus sign."""
+    text = text.str.replace("−", "-", literal=True)
+    is_grouped = text.str.contains(r"^[+-]?[1-9]\d{0,2}([,'\s]\d{3})+(\.\d*)?$")
+    return number(pl.when(is_grouped).then(text.str.replace_all(r"[,'\s]", "")).otherwise(text))
+
+
+def grouped_comma_number(text: pl.Expr) -> pl.Expr:
+    """As `grouped_number`, with the parts of the point and the comma swapped."""
+    return grouped_number(_swap_marks(text))
 
 
 def boolean(text: pl.Expr) -> pl.Expr:
@@ -33,27 +51,71 @@ def boolean(text: pl.Expr) -> pl.Expr:
     return pl.when(lower.is_in(["true", "false"])).then(lower == "true")
 
 
-def date(text: pl.Expr) -> pl.Expr:
-    """An ISO 8601 date."""
-    return _with_full_year(text).str.to_date("%Y-%m-%d", strict=False)
+def time(text: pl.Expr) -> pl.Expr:
+    """A time of day, with seconds: `12:30` might be minutes, or a score."""
+    return _like(text, r"^\d\d?:\d\d:\d\d").str.to_time("%H:%M:%S%.f", strict=False)
+
+
+def iso_date(text: pl.Expr) -> pl.Expr:
+    """Exactly `2024-01-31`."""
+    return _like(text, r"^\d{4}-\d\d-\d\d$").str.to_date("%Y-%m-%d", strict=False)
 
 
 def datetime(text: pl.Expr) -> pl.Expr:
     """An ISO 8601 date, with or without a time of day, and with no time zone."""
-    text = _with_full_year(text).str.replace(_CLOCK, "${1}T")
-    formats = ["%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M", "%Y-%m-%d"]
-    return pl.coalesce(text.str.to_datetime(f, time_unit="us", strict=False) for f in formats)
+    text = _like(text, r"^\d{4}-").str.replace(_CLOCK, "${1} ")
+    return _parse(text, ["%Y-%m-%d"])
 
 
 def instant(text: pl.Expr) -> pl.Expr:
     """An ISO 8601 time with an offset or `Z`, in UTC."""
     return (
-        _with_full_year(text)
+        _like(text, r"^\d{4}-")
         .str.replace(_CLOCK, "${1}T")
         .str.to_datetime("%Y-%m-%dT%H:%M:%S%.f%#z", time_unit="us", time_zone="UTC", strict=False)
     )
 
 
-def _with_full_year(text: pl.Expr) -> pl.Expr:
-    # %Y alone would read 01-02-03 as a day in the year 1.
-    return pl.when(text.str.contains(r"^\d{4}-")).then(text)
+def year_first(text: pl.Expr) -> pl.Expr:
+    """As `datetime`, and also `2024/1/31` and `2024.01.31`."""
+    return datetime(text.str.replace(r"^(\d{4})[/.](\d\d?)[/.](\d\d?)", "${1}-${2}-${3}"))
+
+
+def day_first(text: pl.Expr) -> pl.Expr:
+    """`31/01/2024`, `31-1-2024` or `31.01.2024`, with or without a time of day."""
+    return _year_last(text, "[/.-]", "%d-%m")
+
+
+def month_first(text: pl.Expr) -> pl.Expr:
+    """`1/31/2024` or `01-31-2024`, with or without a time of day. Nobody writes these with dots."""
+    return _year_last(text, "[/-]", "%m-%d")
+
+
+def month_named(text: pl.Expr) -> pl.Expr:
+    """`31 Jan 2024`, `31-Jan-2024` or `January 31, 2024`, with or without a time of day."""
+    text = _like(text, r"^(\d\d?[ -][A-Za-z]+|[A-Za-z]+ \d\d?,?)[ -]\d{4}\b")
+    return _parse(text.str.replace_many([",", "-"], ["", " "]), ["%d %B %Y", "%B %d %Y"])
+
+
+def as_date(reader: Reader) -> Reader:
+    """A reader of datetimes, for those that have no time of day."""
+    return lambda text: reader(pl.when(~text.str.contains(":")).then(text)).dt.date()
+
+
+def _swap_marks(text: pl.Expr) -> pl.Expr:
+    return text.str.replace_many([",", "."], [".", ","])
+
+
+def _like(text: pl.Expr, pattern: str) -> pl.Expr:
+    """A format alone is lax: %Y would read 01-02-03 as a day in the year 1."""
+    return pl.when(text.str.contains(pattern)).then(text)
+
+
+def _year_last(text: pl.Expr, mark: str, start: str) -> pl.Expr:
+    pattern = rf"^(\d\d?){mark}(\d\d?){mark}(\d{{4}})\b"
+    return _parse(_like(text, pattern).str.replace(pattern, "${1}-${2}-${3}"), [f"{start}-%Y"])
+
+
+def _parse(text: pl.Expr, days: list[str]) -> pl.Expr:
+    formats = [day + clock for day in days for clock in _CLOCKS]
+    return pl.coalesce(text.str.to_datetime(f, time_unit="us", strict=False) for f in formats)

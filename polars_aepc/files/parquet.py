@@ -7,20 +7,19 @@ from pathlib import Path
 import polars as pl
 from polars.io.plugins import register_io_source
 
-SUFFIXES = (".parquet", ".pq")
-
 # Polars decodes a row group whole. PyArrow is slower, but takes one a page at a time.
 _MOST_ROWS_DECODED_WHOLE = 1 << 22
 _BATCH_ROWS = 1 << 17
 
 
-def scan(path: Path) -> pl.LazyFrame:
-    """A file's rows, streaming in bounded memory even if they are one huge row group."""
+def scan(path: Path) -> tuple[pl.LazyFrame, int]:
+    """A file's rows, which stream even if they are one huge row group, and their number."""
     rows = pl.scan_parquet(path, glob=False)
-    schema = rows.collect_schema()
-    if not _has_huge_row_group(path, rows):
-        return rows
-    return register_io_source(partial(_pages, path, schema), schema=schema, is_pure=True)
+    schema, n_rows = rows.collect_schema(), rows.select(pl.len()).collect().item()
+    # The count is in the footer, and spares a small file the time that PyArrow takes to load.
+    if n_rows > _MOST_ROWS_DECODED_WHOLE and max(_row_group_sizes(path)) > _MOST_ROWS_DECODED_WHOLE:
+        rows = register_io_source(partial(_pages, path, schema), schema=schema, is_pure=True)
+    return rows, n_rows
 
 
 def cuts(path: Path, least_rows: int) -> list[int]:
@@ -34,12 +33,6 @@ def cuts(path: Path, least_rows: int) -> list[int]:
         if row - found[-1] >= least_rows and total - row >= least_rows:
             found.append(row)
     return found
-
-
-def _has_huge_row_group(path: Path, rows: pl.LazyFrame) -> bool:
-    # The count is in the footer, and spares a small file the time that PyArrow takes to load.
-    is_long = rows.select(pl.len()).collect().item() > _MOST_ROWS_DECODED_WHOLE
-    return is_long and max(_row_group_sizes(path)) > _MOST_ROWS_DECODED_WHOLE
 
 
 def _row_group_sizes(path: Path) -> list[int]:

@@ -1,144 +1,121 @@
 """Opening table files."""
 
-import glob
-import os
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Unpack
 
 import polars as pl
+import polars.selectors as cs
 
-from polars_aepc.columns import by_name, family, require
-from polars_aepc.errors import ColumnError, TableFileError
-from polars_aepc.files import cells, csv_layout, csv_types, parquet
+from polars_aepc.errors import TableFileError
+from polars_aepc.files import parquet
+from polars_aepc.files.column_types import find_types
+from polars_aepc.files.csv_reader import read_csv
+from polars_aepc.files.find import Paths, TableFile, find_files
+from polars_aepc.files.formats import EXTENSIONS, format_of
+from polars_aepc.files.grid import Grid, without_blank_rows
+from polars_aepc.files.options import Reading, ScanOptions
+from polars_aepc.files.table import Table, as_written, combine
+from polars_aepc.files.totals import check_last_row
+from polars_aepc.files.xlsx_reader import read_xlsx
+from polars_aepc.progress import Update, progress_bar, quiet
 
-TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
-
-Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
-
-
-@dataclass(frozen=True)
-class Table:
-    """Rows from files, with what it takes to write them back as they came.
-
-    Attributes:
-        values: The columns, typed.
-        verbatim: The same rows, with a CSV's cells as they are written.
-        separator: A CSV's separator.
-        decimal_comma: Whether a CSV's numbers have a decimal comma.
-    """
-
-    values: pl.LazyFrame
-    verbatim: pl.LazyFrame
-    separator: str = ","
-    decimal_comma: bool = False
+# A fit queries a wide table once for each few columns, and would plan the parsing of all each time.
+_WIDE, _CELLS_HELD = 500, 20_000_000
 
 
-def scan(path: Paths, *, text: Collection[str] = ()) -> pl.LazyFrame:
-    """A LazyFrame of CSV or Parquet files, read as the commands read them.
+def scan(path: Paths, **options: Unpack[ScanOptions]) -> pl.LazyFrame:
+    """A LazyFrame of Parquet, Arrow IPC, CSV, TSV or xlsx files, read as the commands read them.
 
-    A CSV's separator is found, and its column types are decided on all its rows, so the file is
-    read through during this call. `NA`, `?` and the like are missing values among numbers and
-    dates; codes such as `00123` stay text; blank rows are dropped.
+    A text file's encoding, separator and header row are found, and its column types are decided on
+    all its rows, so it is read through during this call. `NA`, `?` and the like are missing values
+    among numbers and dates; codes such as `00123` stay text; blank rows are dropped. The options
+    are for what a file leaves unclear, and the error then names the one to give.
 
     Args:
-        path: One or more files, patterns or folders of Parquet files, with the same columns.
-        text: CSV columns to keep as text, whatever they look like.
+        path: One or more files, patterns or folders, with the same columns. Folders named
+            `key=value` become columns.
+        text: Columns to keep as text, whatever they look like.
+        encoding: Any that Python knows.
+        separator: One character.
+        header_row: The header's row, counted from 1; or 0 if there is none.
+        decimal: `"."` or `","`.
+        date_order: `"dmy"` or `"mdy"`, for dates such as 01/02/2024.
+        sheet: The name of a workbook's sheet.
 
     Raises:
-        TableFileError: The file is missing or damaged, a row has the wrong number of fields, or
-            a column of numbers holds a stray word.
+        TableFileError: The file is missing, damaged or ambiguous, a row has the wrong number of
+            fields, or a column of numbers holds a stray word.
     """
-    return read_table(path, text=text).values
+    reading = Reading(**options)
+    return read_files(find_files(path, reading.text), reading).values
 
 
-def read_table(
-    path: Paths, *, text: Collection[str] = (), used: Collection[str] | None = None
-) -> Table:
-    """Like `scan`. If `used` is given, a stray word in any other column just leaves it as text."""
-    paths = find_files(path)
-    tables = [_read_file(path, text, used) for path in paths]
-    values = stack([(str(path), t.values) for path, t in zip(paths, tables, strict=True)])
-    verbatim = pl.concat([table.verbatim for table in tables], how="diagonal_relaxed")
-    return Table(values, verbatim, tables[0].separator, tables[0].decimal_comma)
+def read_files(files: Sequence[TableFile], reading: Reading, *, progress: bool = False) -> Table:
+    """The files as one table."""
+    with progress_bar(show=progress, delay=1) as show:
+        tables: list[Table] = []
+        for file in files:
+            show("Reading", len(tables), len(files), file.path.name)
+            tables.append(read_file(file, reading, show if len(files) == 1 else quiet))
+    names = set(tables[0].values.collect_schema())
+    checked = names if reading.checked is None else {*reading.checked, *reading.typed}
+    table = combine(tables, names - checked)
+    is_parsed = format_of(files[0].path) in ("csv", "xlsx")
+    if is_parsed and len(names) > _WIDE and len(names) * table.n_rows <= _CELLS_HELD:
+        return replace(table, rows=table.rows.collect(engine="streaming").lazy())
+    return table
 
 
-def find_files(paths: Paths) -> list[Path]:
-    """The files that `paths` name, with those of each folder or pattern in order of name."""
-    found = []
-    for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
-        if path.is_dir():
-            files = [file for file in sorted(path.rglob("*")) if _is_table(file, path)]
-            if not files:
-                raise TableFileError(f"The folder {path} holds no Parquet file.")
-            if any("=" in str(file.parent.relative_to(path)) for file in files):
-                raise TableFileError(
-                    f"The folder {path} has Hive partitions, whose columns would be lost. Read it "
-                    "with pl.scan_parquet, or name its files with a pattern."
-                )
-        elif path.exists():
-            files = [path]
-        elif not (files := sorted(map(Path, glob.glob(str(path), recursive=True)))):  # noqa: PTH207
-            raise TableFileError(f"{path} does not exist.")
-        found += files
-    if not found:
-        raise TableFileError("No file was given.")
-    return found
+def read_file(file: TableFile, reading: Reading, show: Update = quiet) -> Table:
+    """One file's rows, with the columns of its partition after its own."""
+    table = read_own_columns(file, reading, show)
+    return replace(table, rows=with_partition(table.rows, file))
 
 
-def _is_table(file: Path, folder: Path) -> bool:
-    """Writers keep unfinished and bookkeeping files under names that start with . or _."""
-    hidden = any(part.startswith((".", "_")) for part in file.relative_to(folder).parts)
-    return file.suffix.lower() in parquet.SUFFIXES and file.is_file() and not hidden
-
-
-def _read_file(path: Path, text: Collection[str], used: Collection[str] | None) -> Table:
-    if not path.is_file():
-        raise TableFileError(f"{path} is a folder." if path.is_dir() else f"{path} does not exist.")
-    try:
-        if path.suffix.lower() in parquet.SUFFIXES:
-            rows = parquet.scan(path)
-            return Table(rows, rows)
-        if path.suffix.lower() in TEXT_SUFFIXES:
-            return _read_csv(path, text, used)
-    except pl.exceptions.PolarsError as error:
-        raise TableFileError(f"{path} cannot be read: {str(error).splitlines()[0]}") from error
-    known = ", ".join(TEXT_SUFFIXES + parquet.SUFFIXES)
-    raise TableFileError(f"{path} is not a kind of file that can be read ({known}).")
-
-
-def _read_csv(path: Path, text: Collection[str], used: Collection[str] | None) -> Table:
-    rows, separator = csv_layout.scan_text(path)
-    names = rows.collect_schema().names()
-    checked = set(names if used is None else used) - set(text)
-    readers = csv_types.find_readers(rows, path, separator, checked)
-    csv_types.check_header(readers, path)
-    readers = {name: reader for name, reader in readers.items() if name not in text}
-    verbatim = csv_layout.without_blank_rows(rows)
-    values = verbatim.with_columns(
-        reader(cells.present(by_name(name))).alias(name) for name, reader in readers.items()
+def with_partition(rows: pl.LazyFrame, file: TableFile) -> pl.LazyFrame:
+    """The rows with a column for each key of the file's partition that they lack."""
+    schema = rows.collect_schema()
+    return rows.with_columns(
+        pl.lit(value, dtype).alias(name)
+        for name, (value, dtype) in file.partition.items()
+        if name not in schema
     )
-    return Table(values, verbatim, separator, cells.comma_number in readers.values())
 
 
-def stack(frames: Sequence[tuple[str, pl.LazyFrame]]) -> pl.LazyFrame:
-    """The rows of several named frames, with columns matched by name.
+def read_own_columns(file: TableFile, reading: Reading, show: Update = quiet) -> Table:
+    """One file's rows, without its partition."""
+    path, kind = file.path, format_of(file.path)
+    if kind is None:
+        raise TableFileError(f"{path} is not a kind of file that can be read ({EXTENSIONS}).")
+    try:
+        if kind == "csv":
+            return _typed(read_csv(path, reading, show), reading, show)
+        if kind == "xlsx":
+            return _typed(read_xlsx(path, reading), reading, show)
+        if kind == "parquet":
+            rows, n_rows = parquet.scan(path)
+        else:
+            rows = pl.scan_ipc(path, glob=False)
+            n_rows = rows.select(pl.len()).collect().item()
+        return Table(str(path), rows, n_rows)
+    except (pl.exceptions.PolarsError, OSError) as error:
+        raise TableFileError(f"{path} cannot be read: {str(error).splitlines()[0]}") from error
 
-    Integers may meet floats, but numbers may not meet text, which would turn them into text.
-    """
-    first_source, first = frames[0]
-    names = first.collect_schema().names()
-    seen: dict[str, tuple[str, pl.DataType]] = {}
-    for source, frame in frames:
-        schema = frame.collect_schema()
-        require(names, schema, source)
-        require(schema, names, first_source)
-        for name, dtype in schema.items():
-            if dtype == pl.Null:
-                continue
-            other_source, other = seen.setdefault(name, (source, dtype))
-            if family(dtype) != family(other):
-                raise ColumnError(
-                    f"Column {name!r} is {other} in {other_source} but {dtype} in {source}."
-                )
-    return pl.concat([frame for _, frame in frames], how="diagonal_relaxed")
+
+def _typed(grid: Grid, reading: Reading, show: Update) -> Table:
+    types = find_types(grid, reading, show)
+    names = grid.cells.collect_schema().names()
+    # A separator at the end of each row, or a margin, makes a column with no name and no cells.
+    header = grid.header.names or [""] * len(names)
+    names = [
+        n for n, cell in zip(names, header, strict=True) if cell.strip() or n not in types.empty
+    ]
+    cells, n_rows = without_blank_rows(grid)
+    rows = cells.select(cs.by_name(names)).select(
+        *(types.value(name).alias(name) for name in names), pl.all().name.map(as_written)
+    )
+    dialect = replace(grid.dialect, decimal="." if grid.fractions else types.decimal or ".")
+    table = Table(str(grid.source), rows, n_rows, dialect, types.codes, grid.strings)
+    check_last_row(grid, table.values)
+    return table

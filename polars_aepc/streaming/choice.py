@@ -1,6 +1,6 @@
 """Which columns a frame fit takes, as far as the schema can say."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import polars as pl
@@ -23,12 +23,15 @@ class Choice(NamedTuple):
     skipped: dict[str, str]
 
 
-def choose(schema: pl.Schema, target: str | None, columns: Columns, by: Columns) -> Choice:
+def choose(
+    schema: pl.Schema, target: str | None, columns: Columns, by: Columns, exclude: Collection[str]
+) -> Choice:
     """Check the names, and set aside the target and the keys."""
     require([] if target is None else [target], schema, "the table")
     keys = _names(schema, by)
     asked = _names(schema, cs.numeric() if columns is None else columns)
-    skipped = {name: "a key of the groups" for name in asked if name in keys}
+    skipped = dict.fromkeys(exclude, "excluded")
+    skipped |= {name: "a key of the groups" for name in asked if name in keys}
     if target is not None and target in asked:
         skipped[target] = "the target"
     chosen = [name for name in asked if name not in skipped]

@@ -4,18 +4,21 @@ import os
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
-from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, Unpack
 
 import polars as pl
 
 from polars_aepc.columns import by_name, require
 from polars_aepc.errors import ParameterError
 from polars_aepc.files import parquet
-from polars_aepc.files.read import Paths, find_files, scan, stack
+from polars_aepc.files.find import Paths, TableFile, find_files
+from polars_aepc.files.formats import format_of
+from polars_aepc.files.options import Reading, ScanOptions
+from polars_aepc.files.read import read_file, read_files
+from polars_aepc.files.table import stack
 from polars_aepc.model import Model
 from polars_aepc.settings import PUBLISHED, Settings
 from polars_aepc.streaming.choice import Columns
@@ -23,6 +26,8 @@ from polars_aepc.streaming.fit import fit
 from polars_aepc.streaming.sources import Advance, Batching, FrameSource, S, Source
 
 T = TypeVar("T")
+
+MAX_TASKS = 256
 
 _ROWS_PER_TASK = 1 << 22
 _IMPORTED_IN = os.getpid()
@@ -37,7 +42,8 @@ def fit_files(
     by: Columns = None,
     settings: Settings = PUBLISHED,
     progress: bool = True,
-    max_tasks: int = 256,
+    max_tasks: int = MAX_TASKS,
+    **options: Unpack[ScanOptions],
 ) -> Model:
     """The fit of `frame.aepc.fit` on the rows of many files, which workers read.
 
@@ -51,14 +57,18 @@ def fit_files(
             processes must be spawned, since Polars hangs in a forked one.
         max_tasks: How many tasks are out at once. It bounds the summaries waiting to be merged,
             and should be at least the number of tasks that the cluster can run.
+        options: How to read the files, as in `scan`.
     """
     if max_tasks < 1:
         raise ParameterError(f"max_tasks must be at least 1; got {max_tasks}.")
-    source: Source = (
-        FrameSource(scan(paths))
-        if executor is None
-        else FileSource(find_files(paths), executor, max_tasks)
-    )
+    reading = Reading(**options, checks_dates=False)
+    files = find_files(paths, reading.text)
+    source: Source
+    if executor is None:
+        table = read_files(files, reading, progress=progress)
+        source = FrameSource(table.values, table.n_rows)
+    else:
+        source = FileSource(files, reading, executor, max_tasks)
     return fit(source, target, columns, by, settings, progress=progress)
 
 
@@ -66,7 +76,7 @@ def fit_files(
 class _Part:
     """Some of a file's rows. Its last part has no `length`, so that added rows are noticed."""
 
-    path: Path
+    file: TableFile
     offset: int
     length: int | None
 
@@ -78,22 +88,26 @@ class FileSource:
 
     def __init__(
         self,
-        files: Sequence[Path],
+        files: Sequence[TableFile],
+        reading: Reading,
         executor: Executor,
         max_tasks: int,
         rows_per_task: int = _ROWS_PER_TASK,
     ) -> None:
-        self._executor, self._max_tasks = executor, max_tasks
-        files = [path.absolute() for path in files]
-        tasks = (partial(_describe, path, rows_per_task, os.getpid()) for path in files)
+        self._reading, self._executor, self._max_tasks = reading, executor, max_tasks
+        files = [replace(file, path=file.path.absolute()) for file in files]
+        tasks = (partial(_describe, file, reading, rows_per_task, os.getpid()) for file in files)
         described = [description for _, description in sorted(self._results(tasks))]
         schemas, sizes, cuts = zip(*described, strict=True)
-        headers = [schema.to_frame(eager=False) for schema in schemas]
-        self.schema = stack(list(zip(map(str, files), headers, strict=True))).collect_schema()
+        headers = [
+            (str(file.path), schema.to_frame(eager=False))
+            for file, schema in zip(files, schemas, strict=True)
+        ]
+        self.schema = stack(headers).collect_schema()
         self.rows: int | None = sum(sizes)
         self._parts = [
-            _Part(path, start, None if stop is None else stop - start)
-            for path, starts in zip(files, cuts, strict=True)
+            _Part(file, start, None if stop is None else stop - start)
+            for file, starts in zip(files, cuts, strict=True)
             for start, stop in zip(starts, [*starts[1:], None], strict=True)
         ]
 
@@ -102,7 +116,10 @@ class FileSource:
     ) -> S:
         """See `Source`."""
         dtypes = {name: self.schema[name] for name in columns}
-        tasks = (partial(_summarise, part, dtypes, empty, batching) for part in self._parts)
+        tasks = (
+            partial(_summarise, part, self._reading, dtypes, empty, batching)
+            for part in self._parts
+        )
         total = empty()
         for _, (summary, rows) in self._results(tasks):
             total.merge(summary)
@@ -133,22 +150,28 @@ def _run(task: Callable[[], T], token: str) -> T:
     return task()
 
 
-def _describe(path: Path, rows_per_task: int, driver: int) -> tuple[pl.Schema, int, list[int]]:
+def _describe(
+    file: TableFile, reading: Reading, rows_per_task: int, driver: int
+) -> tuple[pl.Schema, int, list[int]]:
     if _IMPORTED_IN == driver != os.getpid():
         raise ParameterError(
             "The executor forks its workers, and Polars hangs in a forked process. Pass "
             'mp_context=multiprocessing.get_context("spawn") to it.'
         )
-    rows = scan(path)
-    cuts = parquet.cuts(path, rows_per_task) if path.suffix.lower() in parquet.SUFFIXES else [0]
-    return rows.collect_schema(), rows.select(pl.len()).collect().item(), cuts
+    table = read_file(file, reading)
+    cuts = parquet.cuts(file.path, rows_per_task) if format_of(file.path) == "parquet" else [0]
+    return table.values.collect_schema(), table.n_rows, cuts
 
 
 def _summarise(
-    part: _Part, dtypes: dict[str, pl.DataType], empty: Callable[[], S], batching: Batching
+    part: _Part,
+    reading: Reading,
+    dtypes: dict[str, pl.DataType],
+    empty: Callable[[], S],
+    batching: Batching,
 ) -> tuple[S, int]:
-    rows = scan(part.path)
-    require(dtypes, rows.collect_schema(), str(part.path))
+    rows = read_file(part.file, reading).values
+    require(dtypes, rows.collect_schema(), str(part.file.path))
     if part.offset or part.length:
         rows = rows.slice(part.offset, part.length)
     rows = rows.select(by_name(name).cast(dtype) for name, dtype in dtypes.items())

@@ -1,6 +1,6 @@
 """The frame fit: each column's search, a block of columns at a time, and the model at the end."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -31,13 +31,14 @@ def fit(
     by: Columns,
     settings: Settings,
     *,
+    exclude: Collection[str] = (),
     progress: bool = False,
     budget: Budget = _BUDGET,
 ) -> Model:
     """The exact parameters of a source's columns."""
     if target is None:
         settings.check_without_target()
-    names, keys, skipped = choose(source.schema, target, columns, by)
+    names, keys, skipped = choose(source.schema, target, columns, by, exclude)
     found: _Searches = {}
     with progress_bar(show=progress, delay=_SECONDS_BEFORE_PROGRESS) as show:
         passes = Passes(source, target, keys, budget, show)

@@ -52,14 +52,14 @@ class Source(Protocol):
 
 
 class FrameSource:
-    """A frame, read in this process."""
+    """A frame, read in this process. A LazyFrame's number of `rows` may be known."""
 
     whole = True
 
-    def __init__(self, frame: pl.DataFrame | pl.LazyFrame) -> None:
+    def __init__(self, frame: pl.DataFrame | pl.LazyFrame, rows: int | None = None) -> None:
         self._frame = frame
         self.schema = frame.collect_schema()
-        self.rows = frame.height if isinstance(frame, pl.DataFrame) else None
+        self.rows = frame.height if isinstance(frame, pl.DataFrame) else rows
 
     def summarise(
         self, columns: Sequence[str], empty: Callable[[], S], batching: Batching, advance: Advance

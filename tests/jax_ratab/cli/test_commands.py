@@ -1,3 +1,4 @@
+import json
 import re
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 import jax_ratab
+import polars_aepc as aepc
 from jax_ratab.cli.app import app
 from jax_ratab.cli.task import Task, infer_task
 
@@ -88,14 +90,21 @@ def test_regression_by_option_with_validation_and_unlabelled_files(folder, tmp_p
     ],
 )
 def test_the_inferred_task(values, task):
-    assert infer_task(pl.Series(values))[0] == task
+    assert infer_task(pl.LazyFrame({"y": values}), "y", "the table")[0] == task
 
 
 @pytest.mark.parametrize(
     ("command", "message"),
     [
         ("fit gone.csv --target churn -o new", "gone.csv does not exist"),
-        ("fit in.csv --target chrun -o new", "'chrun' is not in in.csv; it has: user_id, size"),
+        ("fit in.csv --target chrun -o new", "'chrun' is not in in.csv.*Did you mean 'churn'"),
+        ("fit in.csv --target churn --group plan --time size -o new", "--group and --time each"),
+        ("fit in.csv --group plan -o new", "--group needs --target"),
+        ("fit in.csv --target churn --val few.csv -o new", "'churn' is not in few.csv"),
+        ("fit in.csv --target churn --val few.csv -o few.csv", "few.csv is also an input"),
+        ("fit in.csv --target churn -o new --report new", "--report and --output are both"),
+        ("fit in.csv --target churn --encoder cnn -o new", "--encoder.*'cnn'"),
+        ("embed in.csv --model m -o m", "m is also an input"),
         ("fit in.csv --target churn --exclude z -o new", "'z' is not in in.csv"),
         ("fit in.csv --target churn --task regression -o new", "'churn' is String, not numbers"),
         ("fit in.csv --target churn -o ./in.csv", "in.csv is also an input"),
@@ -105,20 +114,65 @@ def test_the_inferred_task(values, task):
         ("predict in.csv --model gone -o new.csv", "No such file.*gone"),
         ("predict in.csv --model in.csv -o new.csv", "in.csv is damaged"),
         ("predict few.csv --model m -o new.csv", "'plan' is not in few.csv"),
-        ("predict word.csv --model m -o new.csv", "'size' should hold numbers, but has 'big'"),
+        ("predict word.csv --model m -o new.csv", "word.csv: row 3 of column 'size' is 'big'"),
         ("predict taken.csv --model m -o new.csv", "already has a column 'prediction'"),
     ],
 )
 def test_a_mistake_is_one_line_and_touches_no_file(folder, monkeypatch, command, message):
     monkeypatch.chdir(folder)
     (folder / "few.csv").write_text("size\n1\n")
-    (folder / "word.csv").write_text("size,plan\nbig,7\n")
+    (folder / "word.csv").write_text("size,plan\n,7\nbig,7\n")
     (folder / "taken.csv").write_text("size,plan,prediction\n1,7,no\n")
     before = {path: path.read_bytes() for path in folder.iterdir()}
     result = ratab(*command.split())
     assert result.exit_code == 2
     assert re.fullmatch(f"Error: .*{message}.*\n", result.stderr)
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_embed_adds_a_column_for_each_dimension(folder, tmp_path):
+    ratab("embed", folder / "in.csv", "--model", folder / "m", "-o", tmp_path / "out.parquet")
+    rows, out = aepc.scan(folder / "in.csv").collect(), pl.read_parquet(tmp_path / "out.parquet")
+    assert out[:, :4].equals(rows)
+    assert out.columns[4:6] == ["embedding_0", "embedding_1"]
+    np.testing.assert_array_equal(out[:, 4:], jax_ratab.load(folder / "m").embed(rows))
+
+
+def test_without_a_target_it_fits_an_embedder(folder, tmp_path):
+    options = ("--exclude", "churn,user_id", "-o", tmp_path / "m", "--report", tmp_path / "r.html")
+    result = json.loads(ratab("fit", folder / "in.csv", *options, "--json").stdout)
+    assert (result["task"], result["columns"]) == ("embedding", ["size", "plan"])
+    assert result["left_out"] == {"user_id": "excluded", "churn": "excluded"}
+    assert "A t-SNE of 70 rows" in (tmp_path / "r.html").read_text()
+    refused = ratab(
+        "predict", folder / "in.csv", "--model", tmp_path / "m", "-o", tmp_path / "o.csv"
+    )
+    assert "can only embed" in refused.stderr
+
+
+@pytest.mark.parametrize(
+    ("option", "column", "held_out"), [("--time", "size", 14), ("--group", "user_id", 14)]
+)
+def test_groups_or_time_choose_the_held_out_rows(folder, tmp_path, option, column, held_out):
+    options = ("--target", "churn", "--members", 1, option, column, "-o", tmp_path / "m", "--json")
+    found = json.loads(ratab("fit", folder / "in.csv", *options).stdout)["validation"]
+    arguments = {"time" if option == "--time" else "groups": column}
+    model = jax_ratab.RaTabClassifier(n_members=1, random_state=0)
+    model.fit(aepc.scan(folder / "in.csv"), "churn", **arguments)
+    assert found == model.validation_._asdict()
+    assert found["rows"] == held_out
+
+
+def test_a_checkpoint_resumes(folder, tmp_path):
+    command = ("fit", folder / "in.csv", "--target", "churn", "--members", 1, "-o", tmp_path / "m")
+    saved = []
+    for _ in range(2):
+        ratab(*command, "--checkpoint", tmp_path / "run")
+        saved.append(
+            {p: p.stat().st_mtime_ns for p in (tmp_path / "run").rglob("*") if p.is_file()}
+        )
+        assert jax_ratab.load(tmp_path / "m").history_ == jax_ratab.load(folder / "m").history_
+    assert saved[0] == saved[1] != {}
 
 
 def test_demo():

@@ -275,3 +275,12 @@ def test_unlabelled_rows_shape_the_encoding_as_null_labels_do(mixed):
 def test_a_few_rows_are_encoded_as_many_are(mixed):
     encoder = TableEncoder(categorical=["count", "flag"]).fit(mixed)
     assert_same(encoder.transform(mixed), encoder.transform(pl.concat([mixed] * 3)).take(slice(N)))
+
+
+def test_a_new_spelling_of_a_category_is_that_category():
+    known = ["São Paulo", "Kim", "a", "A"]
+    encoder = TableEncoder().fit(pl.DataFrame({"word": known * 2}))
+    new = pl.DataFrame({"word": ["Sa\u0303o\xa0Paulo", "\uff2bIM", "a", "A"]})
+    codes = encoder.transform(pl.DataFrame({"word": known})).categorical[:, 0].tolist()
+    assert encoder.transform(new).categorical[:, 0].tolist() == codes
+    assert len(set(codes)) == 4

@@ -1,13 +1,17 @@
-from datetime import UTC, date, datetime
+import gc
+import gzip
+from datetime import UTC, date, datetime, time
 
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
 import polars_aepc as aepc
-from polars_aepc.files import parquet
+from polars_aepc.files import csv_reader, encoding, header, parquet
 
 CLEAN = pl.DataFrame({"n": [1, 2, None], "x": [1.5, None, -20.25], "word": ["a b", "NA", "염"]})
+TICKETS = [*map(str, range(1000, 1040)), *(f"PC {i}" for i in range(15))]
+TIDY = "n,x,word\n1,1.5,a b\n2,,NA\n,-20.25,염\n"
 
 
 @pytest.fixture
@@ -15,7 +19,9 @@ def read(tmp_path):
     def read(content, name="t.csv", **options):
         path = tmp_path / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return aepc.scan(path, **options).collect()
+        rows = aepc.scan(path, **options)
+        gc.collect()
+        return rows.collect()
 
     return read
 
@@ -27,25 +33,120 @@ def column(values, separator=","):
 @pytest.mark.parametrize(
     "content",
     [
-        "n,x,word\n1,1.5,a b\n2,,NA\n,-20.25,염\n",
+        TIDY,
         '"n";"x";"word"\n1;1.5;a b\n2;;NA\n;-20.25;염',
+        '"n","x","word"\n"1","1.5","a b"\n"2","","NA"\n"","-20.25","염"',
         "n;x;word\n1;1,5;a b\n2;;NA\n;-20,25;염\n",
-        "n\tx\tword\n1\t1.5\ta b\n2\t\tNA\n\t-20.25\t염\n",
-        "n|x|word\n1|1.5|a b\n2||NA\n|-20.25|염\n",
+        TIDY.replace(",", "\t"),
+        TIDY.replace(",", "|"),
+        TIDY.replace(",", ", "),
         'n,x,word\n1,"1,5",a b\n2,,NA\n,"-20,25",염\n',
-        "\ufeffn,x,word\r\n1,1.5,a b\r\n2,,NA\r\n,-20.25,염\r\n",
-        "n,x,word\r1,1.5,a b\r2,,NA\r,-20.25,염\r",
-        "\n n , x ,word\n1, 1.5,a b\n\n2, ,NA\n,,\n?,-20.25,염\n\n",
+        "\ufeff" + TIDY.replace("\n", "\r\n"),
+        TIDY.replace("\n", "\r"),
+        TIDY.replace("\n", "\r", 2),
+        TIDY.replace("\n", ",\n"),
+        "\n n , x ,word\n1, 1.5,a b\n\n2, ,NA\n,,\n  \n?,-20.25,염\n,,,,,\n\n",
         "n,x,word\n1,1.5,a b\n2,NA,NA\n#N/A,-2.025e1,염\n",
+        TIDY.replace("-", "−"),
+        f"Report\n\n{TIDY}",
+        f"Report,,\n,,\n{TIDY}",
+        f"\ufeff2024,,\n{TIDY}",
+        f'"Sales,\nby region"\nExported by,Kim,\n# rows: 3\n{TIDY}',
+        f"Counts,,Words\n{TIDY}",
+        f"sep=,\n{TIDY}",
+        *(TIDY.encode(name) for name in ("utf-16", "utf-16-le", "utf-16-be", "cp949")),
+        f"보고서\r\n\r\n{TIDY}".replace(",", "\t").encode("utf-16"),
     ],
 )
 def test_a_csv_as_people_save_it(read, content):
     assert_frame_equal(read(content), CLEAN)
+    zipped = gzip.compress(content.encode() if isinstance(content, str) else content)
+    assert_frame_equal(read(zipped, "t.CSV.gz"), CLEAN)
+
+
+@pytest.mark.parametrize("where", ["header", "last row"])
+@pytest.mark.parametrize(
+    ("word", "name"),
+    [
+        *((word, "cp1252") for word in ("café", "Größe", "Temp (°C)", "µm", "£5 or 6 €", "Ärger")),
+        *((word, "cp949") for word in ("서울", "김", "가격(원)", "염화물", "똠방각하")),
+        *((word, "utf-8") for word in ("°C", "£5x", "22 ℃ ㎡ №", "👩\u200d🔧", "\x1b[31mé")),
+        ("염화물", "utf-16"),
+    ],
+)
+def test_one_word_shows_the_encoding(read, monkeypatch, word, name, where):
+    monkeypatch.setattr(encoding, "_BLOCK", 512)
+    first, last = (word, "z") if where == "header" else ("z", word)
+    rows = "".join(f"{i},some text\n" for i in range(300))
+    found = read(f"n,{first}\n{rows}1,{last}\n".encode(name))
+    assert (found.columns[1], found.item(-1, 1)) == (first, last)
+
+
+@pytest.mark.parametrize(
+    ("content", "names", "height"),
+    [
+        ("5.1,3.5,setosa\n4.9,3.0,setosa\n", ["column_1", "column_2", "column_3"], 2),
+        ("1,2,3\n4,5,6\n", ["column_1", "column_2", "column_3"], 2),
+        ("3,?,audi\n1,164,bmw\n2,158,bmw\n", ["column_1", "column_2", "column_3"], 3),
+        ("2019,5\n2020,7\n2021,6\n", ["column_1", "column_2"], 3),
+        ("2024-01-01,a\n2024-01-02,b\n", ["column_1", "column_2"], 2),
+        ("p,x,n\ne,x,y\np,b,n\n", ["column_1", "column_2", "column_3"], 3),
+        ("0,1,2\n4,9,6\n3,3,1\n", ["0", "1", "2"], 2),
+        ("country,2019,2020\nKR,5,3\n", ["country", "2019", "2020"], 1),
+        ("GDP,,\ncountry,2019,2020\nKR,5,3\nFR,2,1\n", ["country", "2019", "2020"], 2),
+        ("city,2020-01-22\nSeoul,5\nLyon,2\n", ["city", "2020-01-22"], 2),
+        (",x\n0,1.5\n1,2.5\n", ["", "x"], 2),
+        ("a,,c,\n1,2,3,4\n", ["a", "column_2", "c", "column_4"], 1),
+        ("name,Na,K\nx,1,2\ny,3,4\n", ["name", "Na", "K"], 2),
+        ("name,x,y\nKim,,\nLee,1,2\nNg,3,4\n", ["name", "x", "y"], 3),
+        ("Report,\nname,x\nKim,1\nLee,2\n", ["name", "x"], 2),
+        ("Staff,,\nname,city,job\nKim,Seoul,cook\n", ["name", "city", "job"], 1),
+        ("#,x\n#1,2\n#2,3\n", ["#", "x"], 2),
+        ("cafe\u0301,x\n1,2\n", ["café", "x"], 1),
+        ("a,b\n", ["a", "b"], 0),
+    ],
+)
+def test_which_row_is_the_header(read, content, names, height):
+    found = read(content)
+    assert (found.columns, found.height) == (names, height)
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "rows"),
+    [
+        ("Title\n1,2\n3,4\n", {"header_row": 2}, [{"1": 3, "2": 4}]),
+        ("a,b\n", {"header_row": 0}, [{"column_1": "a", "column_2": "b"}]),
+        ("x\t_\n1,234\tk\n", {"decimal": ","}, [{"x": 1.234, "_": "k"}]),
+        ("x\t_\n1,234\tk\n", {"decimal": "."}, [{"x": 1234, "_": "k"}]),
+        ("x\n1,5\n", {"separator": ";"}, [{"x": 1.5}]),
+        ("x\n01/02/2024\n", {"date_order": "dmy"}, [{"x": date(2024, 2, 1)}]),
+        ("x\n01/02/2024\n", {"date_order": "mdy"}, [{"x": date(2024, 1, 2)}]),
+        ("имя\n1\n".encode("cp1251"), {"encoding": "cp1251"}, [{"имя": 1}]),
+    ],
+)
+def test_an_option_settles_what_is_unclear(read, content, options, rows):
+    assert read(content, **options).to_dicts() == rows
+
+
+@pytest.mark.parametrize(
+    ("content", "first_row"),
+    [
+        ("x;y\n1.234;0,5\n999;1,25\n", (1234, 0.5)),
+        ('x,y\n"1,234",0.5\n999,1.25\n', (1234, 0.5)),
+        ("x;y\n1,234;5\n", (1.234, 5)),
+        ("x;y\n1.234;0.5\n", (1.234, 0.5)),
+        ("x,y\n01/02/2024,13/02/2024\n", (date(2024, 2, 1), date(2024, 2, 13))),
+    ],
+)
+def test_one_column_settles_another(read, content, first_row):
+    assert read(content).row(0) == first_row
 
 
 def test_parquet_and_names_that_look_like_globs(tmp_path):
     CLEAN.write_parquet(tmp_path / "t[1].parquet")
     CLEAN.write_csv(tmp_path / "t[1].csv")
+    CLEAN.write_ipc(tmp_path / "t[1].arrow")
+    assert_frame_equal(aepc.scan(tmp_path / "t[1].arrow").collect(), CLEAN)
     assert_frame_equal(aepc.scan(tmp_path / "t[1].parquet").collect(), CLEAN)
     assert_frame_equal(aepc.scan(str(tmp_path / "t[1].csv")).collect(), CLEAN)
 
@@ -69,7 +170,23 @@ def test_parquet_and_names_that_look_like_globs(tmp_path):
             ["2024-02-29T10:30:00Z", "2024-02-29 12:30:00+02:00"],
             [datetime(2024, 2, 29, 10, 30, tzinfo=UTC)] * 2,
         ),
+        (["31/01/2024", "1/2/2024"], [date(2024, 1, 31), date(2024, 2, 1)]),
+        (["1/31/2024 1:05 PM", "1/2/2024"], [datetime(2024, 1, 31, 13, 5), datetime(2024, 1, 2)]),
+        (["01.02.2024"], [date(2024, 2, 1)]),
+        (["2024/01/31", "2024.2.1"], [date(2024, 1, 31), date(2024, 2, 1)]),
+        (["31 Jan 2024", '"March 5, 2024"'], [date(2024, 1, 31), date(2024, 3, 5)]),
+        (["10:30:00"], [time(10, 30)]),
+        (['"1,234.5"', '"2,000,000"', "7"], [1234.5, 2e6, 7]),
+        (['"1.234,5"', "1\xa0234"], [1234.5, 1234]),
+        (["1", "NaN", "2.5"], [1, None, 2.5]),
+        (["36 months", "60 months"], ["36 months", "60 months"]),
+        (['5" nail', "bolt", '6" nail'], ['5" nail', "bolt", '6" nail']),
+        (TICKETS, TICKETS),
         (["1"] * 3000 + ["2.5"], [1.0] * 3000 + [2.5]),
+        (["1"] * 3000 + ['"2,5"', " 3 "], [1.0] * 3000 + [2.5, 3]),
+        (["1"] * 3000 + ["007"], ["1"] * 3000 + ["007"]),
+        (["0.5"] * 3000 + ["NA", "nan", " "], [0.5] * 3000 + [None] * 3),
+        (["01/02/2024"] * 3000 + ["01/13/2024"], [date(2024, 1, 2)] * 3000 + [date(2024, 1, 13)]),
         ([""] * 3000 + ["2.5"], [None] * 3000 + [2.5]),
     ],
 )
@@ -78,14 +195,25 @@ def test_column_types(read, cells, values):
 
 
 def test_any_text_is_a_column_name(read):
-    assert read("*,^a$,\n1,2,3\n").to_dicts() == [{"*": 1, "^a$": 2, "": 3}]
-    assert read("country,2019,2020\nKR,5,3\n").to_dicts() == [
-        {"country": "KR", "2019": 5, "2020": 3}
-    ]
+    assert read(",*,^a$,cell\n1,2,3,4\n").to_dicts() == [{"": 1, "*": 2, "^a$": 3, "cell": 4}]
 
 
 def test_one_column_keeps_its_missing_values(read):
     assert read("x\n1\n\n3\n")["x"].to_list() == [1, None, 3]
+    assert read("x\n1\n\n3\n".encode("utf-16"))["x"].to_list() == [1, None, 3]
+
+
+def test_a_company_may_be_called_total(read):
+    assert read("firm,x\nShell,1\nBP,2\nTotal,7\n").height == 3
+
+
+def test_limits(read, monkeypatch):
+    monkeypatch.setattr(csv_reader, "LONGEST_LINE", 100)
+    monkeypatch.setattr(header, "MOST_COLUMNS", 3)
+    with pytest.raises(aepc.TableFileError, match="line 502 is over the limit of 100 characters"):
+        read(column([*range(500), "z" * 300]))
+    with pytest.raises(aepc.TableFileError, match="4 columns; the limit is 3"):
+        read("a,b,c,d\n1,2,3,4\n")
 
 
 def test_quoted_cells_may_hold_separators_and_line_ends(read):
@@ -106,16 +234,25 @@ def test_a_column_can_be_kept_as_text(read):
         (column([*range(80), *["unknown"] * 20]), "row 82 of column 'x' is 'unknown'"),
         (column(["2024-01-01", "2024-01-02", "2024-02-30"]), "row 4 of column 'x' is '2024-02-30'"),
         (column(["999", "1,234"], "\t"), "row 3 of column 'x' is '1,234'.*thousands"),
-        (column(['"1,234.5"', '"2,000.25"', "7"]), "row 2 of column 'x' is '1,234.5'"),
-        ("x;y\n1.234;0,5\n999;1,25\n", "row 2 of column 'x' is '1.234'.*thousands"),
-        ("5.1,3.5,setosa\n4.9,3.0,setosa\n", "no header row"),
+        ("x;y\n1.234;5\n999;1\n", "row 2 of column 'x' is '1.234'.*--decimal"),
+        ("Title\n\na,b\n1,2\n\n3,4\n5,oops\n".encode("utf-16"), "row 7 of column 'b' is 'oops'"),
+        ("Title\n\na,b\n1,2\n\n3,4\n5\n6,7\n8,9\n", "row 7 has 1 field"),
+        ("a,b\n1,2,3\n4,5,6\n", "row 2 has 3 fields"),
+        ('a,b\n1,x\n2,"open\n3,y\n4,"z"\n', "row 3 has a quote that is not closed"),
+        ("x,y\nkg,m\n1,2\n3,4\n5,6\n", "row 2 of column 'x' is 'kg'.*--header-row"),
+        (column(["unknown"] * 1500 + [*range(3000)]), "row 2 of column 'x' is 'unknown'"),
+        (column(f"{i}.5 kg" for i in range(30)), "row 2 of column 'x' is '0.5 kg'"),
+        (column(["1.5", "2.5", "#DIV/0!"]), "row 4 of column 'x' is '#DIV/0!'"),
+        ("firm,x\nShell,1\nBP,2\nTotal,3\n\n", "row 4 is a row of totals"),
+        ("Title\n1,2\n3,4\n", "unclear whether row 1 is a title.*--header-row"),
+        ("1,oops,3\n4,5,6\n7,8,9\n", "unclear whether row 1"),
         ("a,a\n1,2\n", "2 columns named 'a'"),
-        ("a,b\ncafé,2\n".encode("cp1252"), "not UTF-8"),
-        ("a,b\n1,2\n".encode("utf-16-le"), "not UTF-8"),
+        (b"a,b\n\x81\x8d,\xff\n", "not text in UTF-8.*--encoding"),
+        (column(["1/31/24", "2/1/24"]), "row 2 of column 'x' is '1/31/24'.*four-digit"),
         (column(["$5", "$7.50"]), r"row 2 of column 'x' is '\$5'"),
         (column(["5%", "7.5 %"]), "row 2 of column 'x' is '5%'"),
-        (column(["01/02/2024", "3/4/2024 10:30"]), "row 2 of column 'x' is '01/02/2024'"),
-        (",,,\n,,,\n", "nothing but separators"),
+        (column(["01/02/2024", "3/4/2024 10:30"]), "'01/02/2024'.*--date-order"),
+        (",,,\n,,,\n", "is empty"),
         ("\n", "is empty"),
     ],
 )
@@ -127,6 +264,13 @@ def test_a_bad_csv_is_refused_with_its_cause(read, content, message):
 def test_other_files_are_refused(read, tmp_path):
     with pytest.raises(aepc.TableFileError, match=r"t\.parquet cannot be read"):
         read("not parquet", "t.parquet")
+    for name in ("t.xlsx", "t.arrow", "t.csv.gz"):
+        with pytest.raises(aepc.TableFileError, match=f"{name} cannot be read"):
+            read("a,b", name)
+    with pytest.raises(aepc.TableFileError, match=r"t\.csv\.gz cannot be read"):
+        read(gzip.compress(column(range(5000)).encode())[:-200], "t.csv.gz")
+    with pytest.raises(aepc.ParameterError, match="--encoding"):
+        read("a,b", encoding="zip")
     with pytest.raises(aepc.TableFileError, match=r"t\.doc is not a kind of file"):
         read("a,b", "t.doc")
     with pytest.raises(aepc.TableFileError, match=r"gone\.csv does not exist"):
@@ -135,10 +279,14 @@ def test_other_files_are_refused(read, tmp_path):
 
 def test_several_files_match_by_name(tmp_path):
     contents = {"1": "a,b\n1,\n", "2": "b;a\n7;2.5\n", "text": "a,b\nx,1\n", "short": "a\n1\n"}
+    contents["code"] = "a,b\n007,1\n"
     paths = {name: tmp_path / f"{name}.csv" for name in contents}
     for name, content in contents.items():
         paths[name].write_text(content)
     assert aepc.scan([paths["1"], paths["2"]]).collect().rows() == [(1, None), (2.5, 7)]
+    assert aepc.scan([paths["1"], paths["code"]]).collect()["a"].to_list() == ["1", "007"]
+    with pytest.raises(aepc.TableFileError, match="named twice"):
+        aepc.scan([paths["1"], tmp_path / "[12].csv"])
     with pytest.raises(aepc.ColumnError, match=r"'a' is Int64 in .*1\.csv but String in .*text"):
         aepc.scan([paths["1"], paths["text"]])
     with pytest.raises(aepc.ColumnError, match=r"'b' is not in .*short\.csv"):
@@ -154,9 +302,16 @@ def test_folders_and_patterns(tmp_path):
     assert aepc.scan(tmp_path / "b" / "*.parquet").collect().item() == "b/1.parquet"
     with pytest.raises(aepc.TableFileError, match="does not exist"):
         aepc.scan(tmp_path / "*.csv")
-    (tmp_path / "b").rename(tmp_path / "year=2020")
-    with pytest.raises(aepc.TableFileError, match="Hive partitions"):
-        aepc.scan(tmp_path)
+
+
+@pytest.mark.parametrize("path", ["lr=0.1", "lr=0.1/*/*/*/*.parquet", "lr=0.1/**"])
+@pytest.mark.parametrize("keys_in_files", [True, False])
+def test_hive_partitions_are_columns(tmp_path, path, keys_in_files):
+    keys = {"day": [date(2024, 1, 2), None], "n": [-1, 10], "code": ["007", "a/b 염"]}
+    frame = pl.DataFrame({"x": [1.5, 2.5], **keys})
+    folder = pl.PartitionBy(tmp_path / "lr=0.1", key=list(keys), include_key=keys_in_files)
+    frame.lazy().sink_parquet(folder, mkdir=True)
+    assert_frame_equal(aepc.scan(tmp_path / path).collect(), frame)
 
 
 @pytest.mark.parametrize(
@@ -192,5 +347,6 @@ def test_public_files(tables):
     assert wine.schema["quality"] == pl.Int64
     charges = aepc.scan(tables / "raw" / "Telco-Customer-Churn.csv").collect()["TotalCharges"]
     assert (charges.dtype, charges.null_count()) == (pl.Float64, 11)
-    with pytest.raises(aepc.TableFileError, match="header"):
-        aepc.scan(tables / "raw" / "auto_imports.csv")
+    cars = aepc.scan(tables / "raw" / "auto_imports.csv").collect()
+    assert cars.row(0)[:3] == (3, None, "alfa-romero")
+    assert cars.height == len((tables / "raw" / "auto_imports.csv").read_text().split())

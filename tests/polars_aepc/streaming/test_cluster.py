@@ -10,8 +10,12 @@ import polars as pl
 import pytest
 from distributed import Client, LocalCluster
 from polars.testing import assert_frame_equal
+from typer.testing import CliRunner
 
 import polars_aepc as aepc
+from polars_aepc.cli.app import app
+from polars_aepc.files.find import find_files
+from polars_aepc.files.options import Reading
 from polars_aepc.streaming.cluster import FileSource
 from polars_aepc.streaming.fit import fit
 
@@ -109,6 +113,19 @@ def test_forked_processes_are_refused_before_they_hang(files):
         aepc.fit_files(files, executor=pool)
 
 
+def test_the_command_reads_partitions_of_csv_files_on_a_cluster(client, files, tmp_path):
+    folder = tmp_path / "parts"
+    for i, file in enumerate(files[:2]):
+        (folder / f"part={i}").mkdir(parents=True)
+        pl.read_parquet(file, n_rows=500).write_csv(folder / f"part={i}" / "0.csv", separator=":")
+    command = ["fit", str(folder), "--by", "part", "--separator", ":", "-o", str(tmp_path / "m")]
+    tasks = client.cluster.scheduler.n_tasks
+    CliRunner().invoke(app, [*command, "--scheduler", client.scheduler.address])
+    assert client.cluster.scheduler.n_tasks > tasks
+    local = aepc.fit_files(folder, by="part", separator=":")
+    assert_frame_equal(aepc.load(tmp_path / "m").summary(), local.summary())
+
+
 def test_a_long_file_is_several_tasks_and_few_are_out_at_once(files):
     futures = []
 
@@ -119,7 +136,7 @@ def test_a_long_file_is_several_tasks_and_few_are_out_at_once(files):
             return futures[-1]
 
     with Counting(4) as pool:
-        source = FileSource(files[:1], pool, max_tasks=2, rows_per_task=3000)
+        source = FileSource(find_files(files[0]), Reading(), pool, max_tasks=2, rows_per_task=3000)
         model = fit(source, "y", "x", None, aepc.Settings())
     assert model.summary()["rows"].item() == 10_000
     # One task looks at the file, and each of two passes is three.

@@ -13,6 +13,8 @@ from polars.io.plugins import register_io_source
 from polars.testing import assert_frame_equal
 
 import polars_aepc as aepc
+from polars_aepc.files.find import find_files
+from polars_aepc.files.options import Reading
 from polars_aepc.streaming.budget import Budget
 from polars_aepc.streaming.cluster import FileSource
 from polars_aepc.streaming.fit import fit
@@ -113,7 +115,10 @@ def test_the_three_fits_agree_under_any_cuts(frame, target, by, options, budget,
         paths = [Path(folder, f"{i}.parquet") for i in range(len(parts))]
         for part, path in zip(parts, paths, strict=True):
             part.write_parquet(path, row_group_size=700)
-        sources = FrameSource(counted([parts], [])), FileSource(paths, executor, 3, 1000)
+        sources = (
+            FrameSource(counted([parts], [])),
+            FileSource(find_files(paths), Reading(), executor, 3, 1000),
+        )
         models = [fit(s, target, ["x", "z"], by, options, budget=budget) for s in sources]
     assert_matches_expression(models[0], frame, target, options)
     assert_frame_equal(*(model.summary() for model in models), rel_tol=0, abs_tol=1e-9)

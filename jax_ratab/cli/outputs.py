@@ -1,0 +1,105 @@
+"""`ratab predict` and `ratab embed`, which add a model's output to a table."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import polars as pl
+import typer
+
+import jax_ratab
+from polars_aepc import ColumnError, ModelFileError
+from polars_aepc.cli.options import AsJson, FileOptions, Files
+from polars_aepc.cli.printing import print_json
+from polars_aepc.columns import require
+from polars_aepc.files.atomic import check_destination
+from polars_aepc.files.find import all_inputs, find_files
+from polars_aepc.files.read import read_files
+from polars_aepc.files.write import check_format, write_table
+from polars_aepc.progress import progress_bar
+from polars_aepc.wording import counted
+
+if TYPE_CHECKING:
+    from jax_ratab.estimators.base import RaTabModel
+
+ModelPath = Annotated[Path, typer.Option("--model", help="A model that `ratab fit` saved.")]
+Output = Annotated[Path, typer.Option("--output", "-o", help="Its extension picks the format.")]
+
+
+def predict(
+    files: Files,
+    model_path: ModelPath,
+    output: Output,
+    options: FileOptions,
+    as_json: AsJson = False,
+) -> None:
+    """Write the input's columns, then `prediction`, and for classes their probabilities.
+
+    \b
+    Example:
+      ratab predict new.csv --model wine.ratab -o predictions.csv
+    """
+    model = jax_ratab.load(model_path)
+    if isinstance(model, jax_ratab.RaTabEmbedder):
+        raise ModelFileError(f"{model_path} was fitted without --target, so it can only embed.")
+
+    def predictions(rows: pl.DataFrame) -> pl.DataFrame:
+        return model.with_predictions(rows)[:, rows.width :]
+
+    _write(model, predictions, files, model_path, output, options, as_json)
+
+
+def embed(
+    files: Files,
+    model_path: ModelPath,
+    output: Output,
+    options: FileOptions,
+    as_json: AsJson = False,
+) -> None:
+    """Write the input's columns, then each row's vector: `embedding_0`, `embedding_1` and so on.
+
+    \b
+    Example:
+      ratab embed customers.csv --model customers.ratab -o vectors.parquet
+    """
+    model = jax_ratab.load(model_path)
+
+    def vectors(rows: pl.DataFrame) -> pl.DataFrame:
+        return pl.DataFrame({f"embedding_{i}": x for i, x in enumerate(model.embed(rows).T)})
+
+    _write(model, vectors, files, model_path, output, options, as_json)
+
+
+def _write(
+    model: "RaTabModel",
+    outputs: Callable[[pl.DataFrame], pl.DataFrame],
+    files: list[Path],
+    model_path: Path,
+    output: Path,
+    options: FileOptions,
+    as_json: bool,
+) -> None:
+    from jax_ratab.tables.lazy_columns import with_outputs
+
+    used, text = [f.name for f in model.table_encoder_.features_], model.table_encoder_.text_columns
+    # A file of one row cannot show that its category `12` is text. The model can.
+    reading = options.reading(text=text, typed=model.table_encoder_.measured_columns, checked=())
+    found = find_files(files, reading.text)
+    check_destination(output, [*all_inputs(files, found), model_path])
+    check_format(output)
+    table = read_files(found, reading, progress=True)
+    schema = table.values.collect_schema()
+    require(used, schema, table.source)
+
+    def of_features(rows: pl.DataFrame) -> pl.DataFrame:
+        return outputs(pl.DataFrame([rows[name] for name in used]))
+
+    added = of_features(schema.to_frame()).columns
+    if taken := [name for name in added if name in schema]:
+        raise ColumnError(f"{table.source} already has a column {taken[0]!r}. Rename it.")
+    with progress_bar(show=True, delay=1) as show:
+        n_rows = write_table(table, with_outputs(table.rows, of_features), output, show=show)
+    if as_json:
+        print_json({"output": output, "rows": n_rows, "added": added})
+    else:
+        typer.echo(f"Wrote {counted(n_rows, 'row')} to {output}")

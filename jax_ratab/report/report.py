@@ -1,0 +1,186 @@
+"""The report's figures and tables, for a notebook or for its page."""
+
+import os
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import plotly.graph_objects as go
+import polars as pl
+from sklearn.base import is_classifier
+from sklearn.manifold import TSNE
+from sklearn.utils.validation import check_is_fitted
+
+from jax_ratab.batch import Batch
+from jax_ratab.estimators.base import RaTabModel
+from jax_ratab.estimators.feature_graph import edge_table
+from jax_ratab.estimators.supervised import RaTabEstimator
+from jax_ratab.estimators.targets import Validation
+from jax_ratab.estimators.unseen import UnseenRows
+from jax_ratab.inference import infer
+from jax_ratab.report import plots
+from jax_ratab.report.importance import permutation_importance
+from jax_ratab.tables.pieces import Sample
+from jax_ratab.tables.target_column import TargetLike
+from jax_ratab.training.batches import Examples
+from polars_aepc import InputError
+from polars_aepc.inputs import TableLike
+from polars_aepc.report.page import save_page
+
+_CURVES = {
+    "pretrain": {"loss": "total", "reconstruction": "reconstruction", "contrast": "contrast"},
+    "finetune": {"loss": "training rows", "validation": "held-out rows"},
+}
+_POINTS, _LEAST_POINTS, _COLUMNS_RANKED = 1000, 5, 25
+_SHUFFLED_ROWS, _SHUFFLED_CELLS = 4000, 400_000
+
+
+class Report:
+    """A fitted estimator, judged on rows that it did not learn from. Its figures are Plotly's.
+
+    Args:
+        model: A fitted classifier, regressor or embedder.
+        X: Rows that it was not trained on. `Report.fit` uses those that a fit held out instead.
+        y: Their labels, as `fit` takes them; an embedder needs none. Of several targets, the
+            first is drawn.
+
+    Attributes:
+        validation: The score on those rows, or None if they have no labels.
+    """
+
+    def __init__(self, model: RaTabModel, X: TableLike = None, y: TargetLike = None) -> None:
+        check_is_fitted(model)
+        self.model, self._rows = model, None
+        self.validation: Validation | None = None
+        if X is not None and y is not None and isinstance(model, RaTabEstimator):
+            self._set_rows(model.unseen_rows(X, y))
+        elif X is not None:
+            [rows] = Sample.of(X, model.table_encoder_.columns_).frames()
+            rows = rows.sample(min(rows.height, _POINTS), seed=0)
+            batch = model.table_encoder_.transform(rows)
+            self._rows = UnseenRows(Examples(batch, None, np.ones(rows.height)))
+
+    @classmethod
+    def fit(cls, model: RaTabEstimator[Any], X: TableLike, y: TargetLike, **options: Any) -> Self:
+        """Call `model.fit`, and report on the rows that it held out."""
+        rows = model.fit_with_hold_out(X, y, **options)
+        self = cls(model)
+        if rows:
+            self._set_rows(rows)
+        return self
+
+    def score(self) -> go.Figure:
+        """The score, beside that of always predicting the mean or the commonest class."""
+        self._labelled()
+        assert self.validation
+        return plots.score(self.validation, self._guess)
+
+    def losses(self, stage: str) -> go.Figure:
+        """The loss curves of `"pretrain"` or `"finetune"`."""
+        return plots.losses(self._history(stage), _CURVES[stage])
+
+    def geometry(self) -> go.Figure:
+        """Alignment against uniformity, over the epochs of pre-training."""
+        return plots.geometry(self._history("pretrain"))
+
+    def embeddings(self) -> go.Figure:
+        """A t-SNE of the first member's embeddings, for up to 1,000 rows that it did not see."""
+        if (rows := self._embedded) is None:
+            raise InputError(f"A map of the embeddings needs at least {_LEAST_POINTS} rows.")
+        batch, truth, _ = rows.examples
+        vectors = infer(self.model.encoders_.member(0), batch)
+        tsne = TSNE(perplexity=min(30, (batch.n_rows - 1) / 3), init="random", random_state=0)
+        labels = None if truth is None else self._in_own_unit(np.asarray(truth))
+        return plots.embeddings(tsne.fit_transform(vectors).astype(float), labels, self._classes)
+
+    def predictions(self) -> go.Figure:
+        """A classifier's confusion matrix, or a regressor's predictions against actual values."""
+        model, rows = self._labelled()
+        rows = rows if self._classes else _at_most(rows, 3 * _POINTS)
+        truth, outputs = np.asarray(rows.examples.target), rows.outputs(model.predictor_)
+        if self._classes:
+            return plots.confusion(truth, outputs.argmax(axis=1), self._classes)
+        return plots.against_actual(self._in_own_unit(truth), self._in_own_unit(outputs))
+
+    @cached_property
+    def importances(self) -> pl.DataFrame:
+        """Each column's `increase` of the loss when it is shuffled, and its `spread` in 3 tries."""
+        model, rows = self._labelled()
+        table = model.table_encoder_
+        most = min(_SHUFFLED_ROWS, max(_SHUFFLED_CELLS // len(table.features_), 200))
+        rng = np.random.default_rng(0)
+        return permutation_importance(model.predictor_, table, _at_most(rows, most), rng)
+
+    def importance(self) -> go.Figure:
+        """The 25 greatest `importances`."""
+        loss = "log loss" if self._classes else "RMSE"
+        return plots.importance(self.importances.head(_COLUMNS_RANKED), loss)
+
+    def feature_graph(self) -> go.Figure:
+        """Which columns a T2G-Former attends to from each, as a mean over members and blocks."""
+        if self._rows is None:
+            raise InputError("The feature graph needs rows to measure attention on.")
+        batch: Batch = _at_most(self._rows, 256).examples.batch
+        edges = edge_table(self.model.encoders_, batch, self.model.table_encoder_.names)
+        return plots.feature_graph(edges, edges.n_unique(["member", "block"]))
+
+    def save(self, path: str | os.PathLike[str], *, title: str = "RaTab report") -> None:
+        """Write one HTML file that opens offline, with each figure that applies."""
+        save_page(
+            path,
+            "jax_ratab.report",
+            "ratab.html",
+            title=title,
+            report=self,
+            model=self.model,
+            targets=getattr(self.model, "target_names_", []),
+            classes=self._classes,
+            guess=self._guess,
+            score_text=plots.score_text,
+            has_rows=self._rows is not None,
+            has_folds=self._rows is not None and self._rows.folds is not None,
+            n_embedded=self._embedded and self._embedded.examples.batch.n_rows,
+        )
+
+    def _set_rows(self, rows: UnseenRows) -> None:
+        assert isinstance(self.model, RaTabEstimator)
+        self.validation = self.model.validate(rows)
+        # A class that training lacked counts as an error, but has no place in a figure.
+        known = np.asarray(rows.examples.target) >= 0
+        self._rows = rows.where(known) if self._classes else rows
+
+    def _labelled(self) -> tuple[RaTabEstimator[Any], UnseenRows]:
+        if not (self.validation and self._rows and isinstance(self.model, RaTabEstimator)):
+            raise InputError("This figure needs a classifier or a regressor, and labelled rows.")
+        return self.model, self._rows
+
+    def _history(self, stage: str) -> list[dict[str, float]]:
+        if not self.model.history_.get(stage):
+            raise InputError(f"The model has no {stage!r} stage.")
+        return self.model.history_[stage]
+
+    def _in_own_unit(self, encoded: np.ndarray) -> np.ndarray:
+        if self._classes:
+            return encoded
+        values: np.ndarray = self._labelled()[0].target_.decode(encoded)
+        return values.reshape(len(values), -1)[:, 0]
+
+    @property
+    def _classes(self) -> list[Any]:
+        return self.model.classes_.tolist() if is_classifier(self.model) else []
+
+    @property
+    def _guess(self) -> str:
+        return "always the commonest class" if self._classes else "always the mean"
+
+    @cached_property
+    def _embedded(self) -> UnseenRows | None:
+        if (rows := self._rows) is None:
+            return None
+        rows = _at_most(rows if rows.folds is None else rows.where(rows.folds == 0), _POINTS)
+        return rows if rows.examples.batch.n_rows >= _LEAST_POINTS else None
+
+
+def _at_most(rows: UnseenRows, most: int) -> UnseenRows:
+    order = np.random.default_rng(0).permutation(rows.examples.batch.n_rows)
+    return rows.where(np.sort(order[:most]))

@@ -1,0 +1,1 @@
+"""The `aepc` command, and what the `ratab` command shares with it."""

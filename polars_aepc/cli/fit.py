@@ -1,0 +1,98 @@
+"""`aepc fit`."""
+
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import polars as pl
+import typer
+
+from polars_aepc.cli.fitting import FitOptions
+from polars_aepc.cli.options import AsJson, FileOptions, Files
+from polars_aepc.cli.printing import print_json, print_left_out, print_table
+from polars_aepc.errors import InputError
+from polars_aepc.files.atomic import check_destination
+from polars_aepc.files.find import all_inputs, find_files
+from polars_aepc.files.read import read_files
+from polars_aepc.model import Model
+from polars_aepc.streaming.cluster import MAX_TASKS, FileSource
+from polars_aepc.streaming.sources import FrameSource
+from polars_aepc.wording import counted, figure, share
+
+_SECONDS_TO_CONNECT = 10
+
+
+def fit(
+    files: Files,
+    output: Annotated[Path, typer.Option("--output", "-o", help="Where to save the model's JSON.")],
+    options: FitOptions,
+    file_options: FileOptions,
+    scheduler: Annotated[
+        str | None, typer.Option(help="Read the files on this Dask cluster.", metavar="ADDRESS")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Learn each column's caps and alphas, exactly, from files of any size.
+
+    \b
+    Examples:
+      aepc fit wine.csv --target quality -o wine.json
+      aepc fit sales/ --by region --exclude year,zip -o sales.json
+    """
+    options.settings()
+    reading = options.reading(file_options)
+    found = find_files(files, reading.text)
+    check_destination(output, all_inputs(files, found))
+    if scheduler is None:
+        table = read_files(found, reading, progress=True)
+        model, left_out = options.fit(FrameSource(table.values, table.n_rows), table.source)
+    else:
+        with _cluster(scheduler) as executor:
+            source = FileSource(found, reading, executor, MAX_TASKS)
+            model, left_out = options.fit(source, str(found[0].path))
+    model.save(output)
+
+    if as_json:
+        print_json({"model": output, "columns": model.summary().to_dicts(), "left_out": left_out})
+        return
+    _print_parameters(model)
+    print_left_out(left_out)
+    typer.echo(f"Saved {output}")
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Executor]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("--scheduler needs Dask: install this package with [dask].") from None
+    try:
+        client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at --scheduler {address}: {error}") from None
+    with client:
+        yield client.get_executor()  # type: ignore[no-untyped-call]
+
+
+def _print_parameters(model: Model) -> None:
+    if not model.columns:
+        typer.echo("No column is a measurement, so nothing will change. Name some with --columns.")
+        return
+    overall, summary = model.overall.summary(), model.summary()
+    title = f"Fitted {counted(overall.height, 'column')} on {counted(overall['rows'][0], 'row')}"
+    if model.by:
+        title += f" in {counted(summary.height // overall.height, 'group')}. Over all of them:"
+    typer.echo(title)
+    in_tails = (pl.col("lower_count") + pl.col("upper_count")) / pl.col("rows")
+    rows = overall.select(
+        "column", "lower_cap", "upper_cap", "lower_alpha", "upper_alpha", in_tails
+    )
+    print_table(
+        ["column", "lower cap", "upper cap", "lower alpha", "upper alpha", "rows beyond"],
+        (
+            [name, figure(low), figure(high), *(figure(a, 3) for a in alphas), share(beyond)]
+            for name, low, high, *alphas, beyond in rows.iter_rows()
+        ),
+    )

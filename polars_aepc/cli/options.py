@@ -1,0 +1,63 @@
+"""The arguments and options that several commands take."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from polars_aepc.columns import require
+from polars_aepc.files.options import DateOrder, Decimal, Reading
+
+Files = Annotated[
+    list[Path],
+    typer.Argument(help="Files, folders or patterns: Parquet, Arrow, CSV, TSV, gzipped, or xlsx."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON, for scripts.")]
+Names = list[str] | None
+"""An option that repeats, and whose values may be lists with commas."""
+
+
+def _reading(text: str, metavar: str | None = None) -> Any:
+    panel = "Reading a file that is unclear"
+    return typer.Option(help=text, metavar=metavar, rich_help_panel=panel)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileOptions:
+    """The options of `scan`."""
+
+    text: Annotated[Names, _reading("Keep these columns as text.", "COLUMNS")] = None
+    header_row: Annotated[int | None, _reading("The header's row, or 0 for none.", "N")] = None
+    decimal: Annotated[Decimal | None, _reading("The decimal mark.")] = None
+    date_order: Annotated[DateOrder | None, _reading("What 01/02/2024 means.")] = None
+    separator: Annotated[str | None, _reading("One character, or 'tab'.", "CHAR")] = None
+    encoding: Annotated[str | None, _reading("Such as cp1252 or shift_jis.", "NAME")] = None
+    sheet: Annotated[str | None, _reading("A workbook's sheet.", "NAME")] = None
+
+    def reading(self, *, text: Iterable[str] = (), **known: Any) -> Reading:
+        """These options, with what the command knows about its columns."""
+        known |= asdict(self) | {"text": {*text, *possible_names(self.text)}}
+        return Reading(**known)
+
+
+def possible_names(*options: Names) -> set[str]:
+    """All that the options might name, before the table shows whether a comma is part of a name."""
+    values = [value for option in options for value in option or []]
+    return {*values, *(name for value in values for name in _split(value))}
+
+
+def column_names(option: Names, present: Collection[str], source: str) -> list[str]:
+    """The columns that an option names.
+
+    >>> column_names(["a, b", "price, EUR"], ["a", "b", "price, EUR"], "the table")
+    ['a', 'b', 'price, EUR']
+    """
+    names = [n for value in option or [] for n in ([value] if value in present else _split(value))]
+    require(names, present, source)
+    return names
+
+
+def _split(value: str) -> list[str]:
+    return [name.strip() for name in value.split(",")]
