@@ -14,7 +14,6 @@ from polars_aepc.cli.printing import print_json
 from polars_aepc.columns import require
 from polars_aepc.files.atomic import check_destination
 from polars_aepc.files.find import all_inputs, find_files
-from polars_aepc.files.read import read_files
 from polars_aepc.files.write import check_format, write_table
 from polars_aepc.progress import progress_bar
 from polars_aepc.wording import counted
@@ -87,7 +86,7 @@ def _write(
     found = find_files(files, reading.text)
     check_destination(output, [*all_inputs(files, found), model_path])
     check_format(output)
-    table = read_files(found, reading, progress=True)
+    table = options.read(found, reading)
     schema = table.values.collect_schema()
     require(used, schema, table.source)
 

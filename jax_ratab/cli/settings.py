@@ -2,12 +2,18 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-Encoder = Literal["mlp", "ft_transformer", "t2g_former"]
-Augmentation = Literal["ratab", "masking", "shuffling", "cutmix", "mixup", "none"]
+from jax_ratab.encoders import ENCODERS
+from jax_ratab.views import VIEWS
+
+if TYPE_CHECKING:
+    Encoder = str
+    Augmentation = str
+else:
+    Encoder, Augmentation = Literal[*ENCODERS], Literal[*VIEWS, "none"]
 Preprocessing = Literal["aepc", "quantile_clip", "none"]
 
 

@@ -68,7 +68,7 @@ class Roles:
             self.weight,
         }
         reading = options.reading(text=text | ({self.group} if self.group else set()))
-        table = read_files(find_files(files, reading.text), reading, progress=True)
+        table = options.read(find_files(files, reading.text), reading)
         schema = table.values.collect_schema()
         arguments: dict[str, Any] = {
             "groups": self.group,

@@ -15,7 +15,6 @@ from polars_aepc.cli.printing import print_json, print_left_out, print_table
 from polars_aepc.errors import InputError
 from polars_aepc.files.atomic import check_destination
 from polars_aepc.files.find import all_inputs, find_files
-from polars_aepc.files.read import read_files
 from polars_aepc.model import Model
 from polars_aepc.streaming.cluster import MAX_TASKS, FileSource
 from polars_aepc.streaming.sources import FrameSource
@@ -46,7 +45,7 @@ def fit(
     found = find_files(files, reading.text)
     check_destination(output, all_inputs(files, found))
     if scheduler is None:
-        table = read_files(found, reading, progress=True)
+        table = file_options.read(found, reading)
         model, left_out = options.fit(FrameSource(table.values, table.n_rows), table.source)
     else:
         with _cluster(scheduler) as executor:

@@ -12,7 +12,6 @@ from polars_aepc.columns import is_text, require
 from polars_aepc.errors import InputError, ParameterError
 from polars_aepc.files.find import TableFile
 from polars_aepc.files.options import Reading
-from polars_aepc.files.read import read_files
 from polars_aepc.files.table import Table
 from polars_aepc.model import Model
 from polars_aepc.settings import Settings, Sides
@@ -92,7 +91,7 @@ class FitOptions:
 
 def read_for(model: Model, files: Sequence[TableFile], options: FileOptions) -> Table:
     """The files, with the model's columns as numbers and its keys as they were in the fit."""
-    table = read_files(files, reading_for(model, options), progress=True)
+    table = options.read(files, reading_for(model, options))
     require([*model.columns, *model.by], table.values.collect_schema(), table.source)
     return table
 

@@ -1,6 +1,6 @@
 """The arguments and options that several commands take."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,7 +8,10 @@ from typing import Annotated, Any
 import typer
 
 from polars_aepc.columns import require
+from polars_aepc.files.find import TableFile
 from polars_aepc.files.options import DateOrder, Decimal, Reading
+from polars_aepc.files.read import read_files
+from polars_aepc.files.table import Table
 
 Files = Annotated[
     list[Path],
@@ -20,7 +23,7 @@ Names = list[str] | None
 
 
 def _reading(text: str, metavar: str | None = None) -> Any:
-    panel = "Reading a file that is unclear"
+    panel = "Reading a CSV or a workbook that is unclear"
     return typer.Option(help=text, metavar=metavar, rich_help_panel=panel)
 
 
@@ -40,6 +43,12 @@ class FileOptions:
         """These options, with what the command knows about its columns."""
         known |= asdict(self) | {"text": {*text, *possible_names(self.text)}}
         return Reading(**known)
+
+    def read(self, files: Sequence[TableFile], reading: Reading) -> Table:
+        """The files as one table, which must have the columns that `--text` names."""
+        table = read_files(files, reading, progress=True)
+        column_names(self.text, table.values.collect_schema(), table.source)
+        return table
 
 
 def possible_names(*options: Names) -> set[str]:

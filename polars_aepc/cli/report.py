@@ -10,7 +10,6 @@ from polars_aepc.cli.options import AsJson, FileOptions, Files
 from polars_aepc.cli.printing import print_json
 from polars_aepc.files.atomic import check_destination
 from polars_aepc.files.find import all_inputs, find_files
-from polars_aepc.files.read import read_files
 from polars_aepc.progress import progress_bar
 from polars_aepc.streaming.sources import FrameSource
 
@@ -35,7 +34,7 @@ def report(
     reading = options.reading(file_options)
     found = find_files(files, reading.text)
     check_destination(output, all_inputs(files, found))
-    table = read_files(found, reading, progress=True)
+    table = file_options.read(found, reading)
     model, left_out = options.fit(FrameSource(table.values, table.n_rows), table.source)
     with progress_bar(show=True) as show:
         show("Drawing", 0, None, "")

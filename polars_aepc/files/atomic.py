@@ -51,6 +51,9 @@ def replacing(path: Path) -> Iterator[Path]:
             with draft.open("r+b") as file:
                 os.fsync(file.fileno())
         except (OSError, pl.exceptions.ComputeError) as error:
+            # Polars has one error for a full disk and for damage in the rows that it is reading.
+            if not (isinstance(error, OSError) or "IO error" in str(error)):
+                raise
             raise OSError(f"Cannot write {given}: {error}") from error
         if path.exists():
             shutil.copymode(path, draft)

@@ -42,6 +42,9 @@ KINDS: dict[str, Kind] = {
 }
 """In order of preference, which puts the quickest first."""
 
+CODE = r"^(0\d+|\+\d{8,})$"
+"""Digits with leading zeros, or a telephone number."""
+
 _AMOUNT = r"[+-]?\d[\d,.\s]*"
 # Numbers and dates that no kind takes, and that must not pass for categories.
 _FORMATTED = "|".join(
@@ -71,7 +74,7 @@ def count_cells(
     value = pl.col("value")
     marks = {
         "digits": r"^[+-]?\d+$",
-        "padded": r"^0\d+$",
+        "padded": CODE,
         "marked": "[.,]",
         "lettered": r"^\p{L}.*\d|\d[A-DF-Z]",
         "formatted": f"^({_FORMATTED})$",

@@ -10,13 +10,14 @@ import polars.selectors as cs
 from polars_aepc.columns import by_name
 from polars_aepc.errors import TableFileError
 from polars_aepc.files import cells
-from polars_aepc.files.cell_counts import KINDS, Counts, count_cells
+from polars_aepc.files.cell_counts import CODE, KINDS, Counts, count_cells
 from polars_aepc.files.grid import Grid
 from polars_aepc.files.options import Decimal, Reading, option
 from polars_aepc.progress import Tally, Update
 
 _SAMPLE_CELLS = 200_000
 _FEW_VALUES = 20
+_TITLE_ROWS = 5
 # The spellings of a missing value that need no stripping or change of case.
 _PLAIN_MISSING = [" ", "NaN", "None", *cells.MISSING, *map(str.upper, cells.MISSING)]
 _CHOICES = {"number": "decimal", "date": "date_order"}
@@ -135,12 +136,12 @@ def _confirms(text: pl.Expr, guess: str | None) -> pl.Expr:
         return cells.number(text).count() <= text.count() // 2
     unread = KINDS[guess].read(text).is_null()
     if guess == "integer":
-        unread |= text.str.starts_with("0") & (text.str.len_bytes() > 1)
+        unread |= text.str.contains(CODE)
     return pl.when(unread).then(text).is_in(_PLAIN_MISSING).all()
 
 
 def _is_code(count: Counts) -> bool:
-    """Digits that a number would change: with leading zeros, or too many for Int64."""
+    """Digits that a number would change: a `CODE`, or too many for Int64."""
     changes = count["padded"] or count["integer"] < count["present"]
     return bool(changes and count["digits"] == count["present"])
 
@@ -203,7 +204,7 @@ def _refuse_stray(grid: Grid, name: str, nearest: str, reading: Reading) -> NoRe
     is_date = KINDS[nearest].family == "date" or found.count("/") == 2
     expected = "dates with four-digit years" if is_date else "plain numbers"
     remedy = "" if name in reading.typed else f", or read the column as text with {option('text')}"
-    if row == grid.header.start + 1:
+    if row <= grid.header.start + _TITLE_ROWS:
         remedy += f". If that row is the header, say so with {option('header_row')}"
     raise TableFileError(
         f"{grid.source}: row {row} of column {name!r} is {found[:60]!r}, but it should hold "

@@ -79,7 +79,8 @@ def _find(rows: Rows, source: Path) -> int | None:
         return top
     raise TableFileError(
         f"{source}: it is unclear whether row {top + 1} is a title, the header or data. Give the "
-        f"header's row with {option('header_row')}, or 0 if there is none."
+        f"header's row with {option('header_row')}, or 0 if there is none; or, if the rows are "
+        f"split wrongly, {option('separator')}."
     )
 
 

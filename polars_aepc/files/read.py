@@ -7,6 +7,7 @@ from typing import Unpack
 import polars as pl
 import polars.selectors as cs
 
+from polars_aepc.columns import require
 from polars_aepc.errors import TableFileError
 from polars_aepc.files import parquet
 from polars_aepc.files.column_types import find_types
@@ -35,7 +36,7 @@ def scan(path: Paths, **options: Unpack[ScanOptions]) -> pl.LazyFrame:
     Args:
         path: One or more files, patterns or folders, with the same columns. Folders named
             `key=value` become columns.
-        text: Columns to keep as text, whatever they look like.
+        text: Columns of a text file or a sheet to keep as text, whatever they look like.
         encoding: Any that Python knows.
         separator: One character.
         header_row: The header's row, counted from 1; or 0 if there is none.
@@ -48,7 +49,9 @@ def scan(path: Paths, **options: Unpack[ScanOptions]) -> pl.LazyFrame:
             fields, or a column of numbers holds a stray word.
     """
     reading = Reading(**options)
-    return read_files(find_files(path, reading.text), reading).values
+    table = read_files(find_files(path, reading.text), reading)
+    require(reading.text, table.values.collect_schema(), table.source)
+    return table.values
 
 
 def read_files(files: Sequence[TableFile], reading: Reading, *, progress: bool = False) -> Table:

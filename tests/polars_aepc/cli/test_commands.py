@@ -155,6 +155,9 @@ def test_a_name_cannot_steer_the_terminal():
         ("fit in.csv --by shpo -o new", "Did you mean 'shop'"),
         ("fit in.csv --columns shop -o new", "in.csv: row 3 of column 'shop' is 'a'"),
         ("fit word.csv -o new", "word.csv: row 4 of column 'x' is 'big'.*--text"),
+        ("fit in.csv --text zpi -o new", "'zpi' is not in in.csv"),
+        ("fit damaged.parquet -o new", "damaged.parquet cannot be read"),
+        ("apply damaged.parquet --model m.json -o new.csv", "damaged.parquet cannot be read"),
         ("fit in.csv --alpha-min 2 -o new", "alpha_min=2"),
         ("fit in.csv --rule quantile_clip --alpha-min 0.5 -o new", "--alpha-min has no effect"),
         ("fit in.csv --separator ab -o new", "--separator"),
@@ -176,6 +179,9 @@ def test_a_mistake_is_one_line_and_touches_no_file(folder, parts, command, messa
         return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
     Path("word.csv").write_text("x,y\n1,2\n3,4\nbig,5\n")
+    B.write_parquet("damaged.parquet")
+    with Path("damaged.parquet").open("r+b") as file:
+        file.write(b"PAR1" + b"\xff" * 100)
     before, result = everything(), run(command)
     assert result.exit_code == 2
     assert re.fullmatch(f"Error: .*{message}.*\n", result.stderr)
