@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -21,6 +21,7 @@ from polars_aepc.files.formats import format_of
 from polars_aepc.files.mirror import Mirror
 from polars_aepc.files.options import Reading
 from polars_aepc.files.read import read_own_columns, with_partition
+from polars_aepc.files.table import values_of
 from polars_aepc.files.write import check_format, write_table
 from polars_aepc.model import Model, load
 from polars_aepc.progress import progress_bar
@@ -60,9 +61,8 @@ def apply(
     is_folder = output.endswith(("/", os.sep)) or destination.is_dir()
     if is_folder or (not format_of(destination) and found[0].path not in files):
         job = model_path.read_bytes() + ascii((inverse, file_options)).encode()
-        n_files, n_rows = _mirror(
-            Mirror(destination, found, job, inputs), found, reading, model, step
-        )
+        mirror = Mirror(destination, found, job, inputs)
+        n_files, n_rows = _fill(mirror, found, reading, model, step)
     else:
         check_destination(destination, inputs)
         check_format(destination)
@@ -80,21 +80,23 @@ def apply(
     typer.echo(f"Wrote {counted(n_rows, 'row')} to {output}{remark}")
 
 
-def _mirror(
+def _fill(
     mirror: Mirror, files: Sequence[TableFile], reading: Reading, model: Model, step: Step
 ) -> tuple[int, int]:
     """Write the files that are not done. Gives their number, and that of their rows."""
     todo, n_rows = [file for file in files if not mirror.is_done(file)], 0
     with progress_bar(show=True, delay=1) as show:
+
+        def show_part(done: int, stage: str, rows: float, total: float | None, _: str) -> None:
+            show("Writing", done + rows / (total or 1), len(todo), str(todo[done].relative))
+
         for done, file in enumerate(todo):
-            show("Writing", done, len(todo), str(file.relative))
-            table = read_own_columns(file, reading)
-            own = table.rows.collect_schema()
-            require(model.columns, table.values.collect_schema(), table.source)
-            table = replace(table, rows=with_partition(table.rows, file))
-            require(model.by, table.values.collect_schema(), table.source)
-            rows = step(table.rows, model).select(cs.by_name(own))
-            mirror.output(file).parent.mkdir(parents=True, exist_ok=True)
-            n_rows += write_table(table, rows, mirror.output(file), changed=model.columns)
+            table, output = read_own_columns(file, reading), mirror.output(file)
+            rows = with_partition(table.rows, file)
+            require([*model.columns, *model.by], values_of(rows).collect_schema(), table.source)
+            rows = step(rows, model).select(cs.by_name(table.rows.collect_schema()))
+            output.parent.mkdir(parents=True, exist_ok=True)
+            progress = partial(show_part, done)
+            n_rows += write_table(table, rows, output, changed=model.columns, show=progress)
             mirror.mark_done(file)
     return len(todo), n_rows

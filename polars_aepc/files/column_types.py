@@ -110,6 +110,7 @@ def _count(grid: Grid, reading: Reading, show: Update) -> tuple[dict[str, Counts
     ]
     watched = Tally(show, "Checking the columns", grid.n_rows).watch(grid.cells)
     holds = watched.select(checks).collect(engine="streaming").row(0, named=True) if checks else {}
+    holds |= {name: True for name in names if name in reading.text and counts[name]["filled"]}
     if doubtful := [name for name in names if not holds.get(name)]:
         seen = [counts[name] for name in doubtful]
         families = {KINDS[k].family for c in seen for k in KINDS if c[k] or not c["present"]}
@@ -122,9 +123,9 @@ def _count(grid: Grid, reading: Reading, show: Update) -> tuple[dict[str, Counts
 def _guess(name: str, count: Counts, grid: Grid, reading: Reading) -> str | None:
     """The kind that the first rows settle on their own, or `"text"`, or None."""
     fitting = [k for k in _allowed(name, grid, reading) if count[k] == count["present"]]
-    if not count["present"] or (count["padded"] and name in reading.typed):
+    if not count["present"] or name in reading.text:
         return None
-    if name in reading.text or not any(count[kind] for kind in KINDS):
+    if not any(count[kind] for kind in KINDS):
         return None if name in reading.typed else "text"
     if _is_code(count) or not fitting:
         return None

@@ -58,7 +58,9 @@ def find_header(rows: Sequence[Row], source: Path, header_row: int | None) -> He
         raise TableFileError(f"{source} is empty.")
     if header_row and header_row - 1 not in filled:
         raise TableFileError(f"{source}: row {header_row} is empty, so it cannot be the header.")
-    index = _find(filled, source) if header_row is None else header_row - 1 if header_row else None
+    index = header_row - 1 if header_row else None
+    if header_row is None:
+        index = _find(filled, source)
     first = min(filled) if index is None else index
     if (width := len(rows[first])) > MOST_COLUMNS:
         raise TableFileError(f"{source} has {width:,} columns; the limit is {MOST_COLUMNS:,}.")
@@ -86,15 +88,16 @@ def _find(rows: Rows, source: Path) -> int | None:
 
 def _above_values(rows: Rows, typed: dict[int, str]) -> _Start | None:
     """The fullest row that has words in typed columns, before the first that has values there."""
-    widest, words = max(map(_filled, rows.values())), []
+    widest, ranks = max(map(_filled, rows.values())), {}
     for i, row in rows.items():
         kinds = Counter(_kind(row[j]) == kind for j, kind in typed.items() if _kind(row[j]))
         if kinds[True] > kinds[False] and 2 * _filled(row) > widest:
             break
-        words += [i] if kinds[False] else []
-    best = max(words, key=lambda i: _filled(rows[i]), default=None)
-    if best is not None and 2 * _filled(rows[best]) >= widest:
-        return _Start(best, is_header=True)
+        if kinds[False] and 2 * _filled(row) >= widest:
+            # A row that has some values too may be data with a stray word.
+            ranks[i] = not kinds[True], _filled(row)
+    if ranks:
+        return _Start(max(ranks, key=ranks.__getitem__), is_header=True)
     if _numbers_as_names(row, [below for j, below in rows.items() if j > i]):
         return _Start(i, is_header=True)
     return None if kinds[False] else _Start(i, is_header=False)
@@ -104,7 +107,7 @@ def _among_words(rows: Rows, whole: Rows) -> _Start | None:
     """The first full row, if those above it are a title or pairs such as `Author, Kim`."""
     widest = max(map(_filled, whole.values()))
     first = next(i for i, row in whole.items() if 2 * _filled(row) > widest)
-    if any(_filled(row) > min(2, widest - 1) for i, row in rows.items() if i < first):
+    if any(_filled(row) > (2 if widest > 3 else 1) for i, row in rows.items() if i < first):
         return None
     # It is data if most of its cells come again in their columns.
     others = [row for row in whole.values() if row != whole[first]]

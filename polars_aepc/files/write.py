@@ -39,9 +39,8 @@ def write_table(
     present = rows.collect_schema()
     spelled = {n for n in schema if as_written(n) in present and n not in changed}
     # Text is kept whole in any format: with its spaces, and `NA` where that is all there is.
-    verbatim = (
-        spelled if kind == "csv" else {n for n in spelled if schema[n] in (pl.String, pl.Null)}
-    )
+    text = {n for n in spelled if schema[n] in (pl.String, pl.Null)}
+    verbatim = spelled if kind == "csv" else text
     if kind == "xlsx":
         verbatim |= spelled & set(table.strings)
     columns = [by_name(as_written(n) if n in verbatim else n).alias(n) for n in schema]

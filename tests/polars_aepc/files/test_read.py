@@ -240,6 +240,8 @@ def test_a_column_can_be_kept_as_text(read):
         ("Title\n\na,b\n1,2\n\n3,4\n5,oops\n".encode("utf-16"), "row 7 of column 'b' is 'oops'"),
         ("Title\n\na,b\n1,2\n\n3,4\n5\n6,7\n8,9\n", "row 7 has 1 field"),
         ("a,b\n1,2,3\n4,5,6\n", "row 2 has 3 fields"),
+        ("a,b\nc,d,e\nf,g,h\n", "row 2 has 3 fields"),
+        (",x\n0,oops\n1,2\n2,3\n3,4\n", "row 2 of column 'x' is 'oops'"),
         ('a,b\n1,x\n2,"open\n3,y\n4,"z"\n', "row 3 has a quote that is not closed"),
         ("x,y\nkg,m\n1,2\n3,4\n5,6\n", "row 2 of column 'x' is 'kg'.*--header-row"),
         (column(["unknown"] * 1500 + [*range(3000)]), "row 2 of column 'x' is 'unknown'"),
