@@ -44,23 +44,22 @@ def fit(
     _check_outputs(output, report, settings.checkpoint, roles.inputs(files))
     source, rows, parameters, arguments = roles.read(files, file_options)
     parameters |= settings.parameters()
-    model: Any
-    if roles.target is None:
-        if task or settings.augmentation == "none":
-            raise InputError(f"{'--task' if task else '--augmentation none'} needs --target.")
-        summary = "embedding (there is no --target)"
-    else:
-        task, reason = (task, "set by --task") if task else infer_task(rows, roles.target, source)
-        summary = f"{task} ({reason})"
+    if roles.target is None and (task or settings.augmentation == "none"):
+        raise InputError(f"{'--task' if task else '--augmentation none'} needs --target.")
+    reason = "set by --task" if task else "there is no --target"
+    if roles.target is not None and not task:
+        task, reason = infer_task(rows, roles.target, source)
     if not as_json:
-        typer.echo(f"Task: {summary}")
-    if roles.target is None:
-        model = jax_ratab.RaTabEmbedder(**parameters).fit(rows, **arguments)
-        findings = Report(model, rows if report else None)
-    else:
+        typer.echo(f"Task: {task or 'embedding'} ({reason})")
+
+    model: Any
+    if task:
         kind = jax_ratab.RaTabRegressor if task == Task.REGRESSION else jax_ratab.RaTabClassifier
         model = kind(**parameters)
         findings = Report.fit(model, rows, roles.target, **arguments)
+    else:
+        model = jax_ratab.RaTabEmbedder(**parameters).fit(rows, **arguments)
+        findings = Report(model, rows if report else None)
     model.save(output)
     if report:
         with progress_bar(show=True) as show:
@@ -68,10 +67,7 @@ def fit(
             findings.save(report, title=", ".join(path.name for path in files[:3]))
 
     used, scores = [f.name for f in model.table_encoder_.features_], findings.validation
-    other_roles = {roles.group: "the groups", roles.weight: "the weights"}
-    left_out = model.table_encoder_.skipped_ | {
-        n: r for n, r in other_roles.items() if n is not None
-    }
+    left_out = model.table_encoder_.skipped_ | roles.not_features()
     if as_json:
         results = {"task": task or "embedding", "columns": used, "left_out": left_out}
         print_json({"model": output, **results, "validation": scores and scores._asdict()})

@@ -11,6 +11,7 @@ from polars_aepc import InputError
 from polars_aepc.cli.options import FileOptions, Names, column_names, possible_names
 from polars_aepc.columns import is_text, require
 from polars_aepc.files.find import all_inputs, find_files
+from polars_aepc.files.options import Reading
 from polars_aepc.files.read import read_files
 
 
@@ -55,45 +56,42 @@ class Roles:
         if self.target is None and (given or self.weight is not None):
             raise InputError(f"{[*given, '--weight'][0]} needs --target.")
 
+    def not_features(self) -> dict[str, str]:
+        """The columns that have another part to play, besides the target."""
+        parts = {self.group: "the groups", self.weight: "the weights"}
+        return {name: part for name, part in parts.items() if name is not None}
+
     def inputs(self, files: list[Path]) -> list[Path]:
         """Every file and folder that will be read."""
         groups = [files, *([path] for path in (self.unlabeled, self.val) if path)]
         return [path for paths in groups for path in all_inputs(paths, find_files(paths))]
 
     def read(self, files: list[Path], options: FileOptions) -> TrainingRows:
-        """Open the files. The other two are read with the column types of the first."""
-        text = possible_names(self.categorical, self.exclude) - {
-            self.target,
-            self.time,
-            self.weight,
-        }
-        reading = options.reading(text=text | ({self.group} if self.group else set()))
+        """Open the files."""
+        named = {"groups": self.group, "time": self.time, "sample_weight": self.weight}
+        arguments: dict[str, Any] = {role: n for role, n in named.items() if n is not None}
+        values = {self.target, self.time, self.weight}
+        text = (possible_names(self.categorical, self.exclude) - values) | {self.group}
+        reading = options.reading(text=filter(None, text))
         table = options.read(find_files(files, reading.text), reading)
-        schema = table.values.collect_schema()
-        arguments: dict[str, Any] = {
-            "groups": self.group,
-            "time": self.time,
-            "sample_weight": self.weight,
-        }
-        require(
-            [n for n in (self.target, *arguments.values()) if n is not None], schema, table.source
-        )
-        roles = {self.target, self.group, self.weight}
-        parameters = {
-            name: [
-                n for n in column_names(getattr(self, name), schema, table.source) if n not in roles
-            ]
-            for name in ("categorical", "exclude")
-        }
-        text = {name for name, dtype in schema.items() if is_text(dtype)}
-        typed = {name for name, dtype in schema.items() if dtype != pl.Null} - text
-        typed -= {*parameters["categorical"], *parameters["exclude"]}
-        alike = replace(reading, text=text, typed=typed, checked=())
-        for name, path in {"X_unlabeled": self.unlabeled, "X_val": self.val}.items():
-            arguments[name] = (
-                path and read_files(find_files(path, text), alike, progress=True).values
-            )
-        if self.val and self.target is not None:
-            require([self.target], arguments["X_val"].collect_schema(), str(self.val))
-        given = {name: value for name, value in arguments.items() if value is not None}
-        return TrainingRows(table.source, table.values, parameters, given)
+        schema, targets = table.values.collect_schema(), [self.target] if self.target else []
+        require([*targets, *arguments.values()], schema, table.source)
+
+        parameters = {}
+        for option in ("categorical", "exclude"):
+            names = column_names(getattr(self, option), schema, table.source)
+            parameters[option] = [n for n in names if n not in (*targets, *self.not_features())]
+        if self.unlabeled:
+            arguments["X_unlabeled"] = _read_alike(self.unlabeled, schema, reading)
+        if self.val:
+            arguments["X_val"] = _read_alike(self.val, schema, reading)
+            require(targets, arguments["X_val"].collect_schema(), str(self.val))
+        return TrainingRows(table.source, table.values, parameters, arguments)
+
+
+def _read_alike(path: Path, schema: pl.Schema, reading: Reading) -> pl.LazyFrame:
+    """Another file, with the column types of the first."""
+    text = {*reading.text, *(name for name, dtype in schema.items() if is_text(dtype))}
+    typed = {name for name, dtype in schema.items() if dtype != pl.Null} - text
+    alike = replace(reading, text=text, typed=typed, checked=())
+    return read_files(find_files(path, text), alike, progress=True).values

@@ -47,7 +47,7 @@ def score_text(validation: Validation, value: float) -> str:
 
 
 def losses(history: Sequence[Record], names: Mapping[str, str]) -> go.Figure:
-    """A curve over the steps for each of these metrics, with a point for each epoch."""
+    """A curve over the steps for each of these metrics."""
     curves = [
         go.Scatter(
             x=[record["step"] for record in records],
@@ -67,19 +67,19 @@ def losses(history: Sequence[Record], names: Mapping[str, str]) -> go.Figure:
 
 
 def geometry(history: Sequence[Record]) -> go.Figure:
-    """The path of pre-training, coloured by epoch."""
-    x, y, epochs = ([r[key] for r in history] for key in ("uniformity", "alignment", "epoch"))
+    """The path of pre-training, coloured by step."""
+    x, y, steps = ([r[key] for r in history] for key in ("uniformity", "alignment", "step"))
     path = go.Scatter(
         x=x,
         y=y,
         mode="lines+markers",
         line={"color": GREY, "width": 1},
-        marker={"color": epochs, "colorscale": [[0, "#c5d6f2"], [1, BLUE]], "size": 7},
-        hovertemplate="epoch %{marker.color}<extra></extra>",
+        marker={"color": steps, "colorscale": [[0, "#c5d6f2"], [1, BLUE]], "size": 7},
+        hovertemplate="step %{marker.color}<extra></extra>",
     )
     plot = new_figure([path], xaxis_title="uniformity", yaxis_title="alignment")
     for i in {0, len(history) - 1}:
-        _point_at(plot, x[i], y[i], f"epoch {epochs[i]:.0f}")
+        _point_at(plot, x[i], y[i], f"epoch {history[i]['epoch']:.0f}" if i else "start")
     return plot
 
 
@@ -154,9 +154,11 @@ def importance(columns: pl.DataFrame, loss: str) -> go.Figure:
     return ranking(columns["column"].to_list(), [bar], xaxis=axis, margin_t=4)
 
 
-def feature_graph(edges: pl.DataFrame, n_graphs: int) -> go.Figure:
-    """The mean of so many graphs as a matrix, for the columns that are attended to most."""
-    weights = edges.group_by("from", "to").agg(pl.col("weight").sum() / n_graphs)
+def feature_graph(edges: pl.DataFrame) -> go.Figure:
+    """The mean of the graphs as a matrix, for the columns that are attended to most."""
+    weights = edges.group_by("from", "to").agg(pl.col("weight").sum())
+    # In the last block only the readout attends, so the others are in one graph fewer.
+    weights = weights.with_columns(pl.col("weight") / pl.col("weight").sum().over("to"))
     totals = weights.group_by("from").agg(pl.col("weight").sum()).drop_nulls()
     names = totals.sort("weight", "from", descending=True)["from"].head(_MOST_CLASSES).to_list()
     found = {(source, to): weight for source, to, weight in weights.iter_rows()}

@@ -122,7 +122,7 @@ class Report:
             raise InputError("The feature graph needs rows to measure attention on.")
         batch: Batch = _at_most(self._rows, 256).examples.batch
         edges = edge_table(self.model.encoders_, batch, self.model.table_encoder_.names)
-        return plots.feature_graph(edges, edges.n_unique(["member", "block"]))
+        return plots.feature_graph(edges)
 
     def save(self, path: str | os.PathLike[str], *, title: str = "RaTab report") -> None:
         """Write one HTML file that opens offline, with each figure that applies."""

@@ -9,14 +9,30 @@ Record = dict[str, float]
 """A line of history: `epoch`, its last `step`, the means of `loss` and the other metrics over its
 steps, and the lowest `validation` loss that was measured in it, if any was."""
 
+# On a large table the first epoch is all there is, and one mean would make no curve.
+_STEPS_IN_THE_FIRST_EPOCH = 40
+
 
 def record_steps(
     history: list[Record], epochs: Sequence[int], metrics: Mapping[str, np.ndarray]
 ) -> None:
-    """Add steps, each with its epoch and its entry in every metric, to the history."""
-    for epoch, positions in itertools.groupby(range(len(epochs)), epochs.__getitem__):
-        if not history or history[-1]["epoch"] != epoch:
-            history.append({"epoch": epoch, "step": steps_done(history)})
+    """Add steps, each with its epoch and its entry in every metric, to the history.
+
+    >>> history = []
+    >>> record_steps(history, [1] * 50 + [2] * 50, {"loss": np.arange(100)})
+    >>> [tuple(record.values()) for record in history]
+    [(1, 40, 19.5), (1, 50, 44.5), (2, 100, 74.5)]
+    """
+    start = steps_done(history)
+
+    def line(epoch: float, step: int) -> tuple[float, int]:
+        return epoch, step // _STEPS_IN_THE_FIRST_EPOCH if epoch == 1 else 0
+
+    for own, positions in itertools.groupby(
+        range(len(epochs)), lambda i: line(epochs[i], start + i)
+    ):
+        if not history or line(history[-1]["epoch"], steps_done(history) - 1) != own:
+            history.append({"epoch": own[0], "step": steps_done(history)})
         record, new = history[-1], list(positions)
         record["step"] += len(new)
         n_steps = record["step"] - steps_done(history[-2:-1])

@@ -59,7 +59,9 @@ def test_the_page_is_drawn_and_names_stay_text(normal, small, open_page, tmp_pat
     model = RaTabClassifier(
         **small | {"encoder": "t2g_former", "n_members": 1, "finetune_steps": 40}
     )
-    Report.fit(model, X.rename(NAMES | {"y": "<u>y"}), "<u>y").save(tmp_path / "r.html")
+    report = Report.fit(model, X.rename(NAMES | {"y": "<u>y"}), "<u>y")
+    assert np.sum(report.feature_graph().data[0].z, axis=1) == pytest.approx(1, abs=1e-3)
+    report.save(tmp_path / "r.html")
     browser = open_page(tmp_path / "r.html")
 
     def found(selector, within=browser):
