@@ -5,16 +5,15 @@
 It scores `val` rows only, and resumes as `run.py` does.
 """
 
-import argparse
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-from contenders import ratab
-from problems import problems
-from record import RESULTS, record
+from contenders import Predict, ratab
+from ledger import command_line
+from problems import DRAWS, Problem, problems
+from record import record
 
-from jax_ratab import PUBLISHED
+from jax_ratab import PUBLISHED, RaTabEmbedder
 from polars_aepc import Settings
 
 TABLES = [
@@ -47,17 +46,37 @@ RUNS = [
 ]
 
 
-def main() -> None:
-    """Run what the results file lacks."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="the folder with index.json")
-    parser.add_argument("--results", type=Path, default=RESULTS / "ablation.csv")
-    options = parser.parse_args()
+def pretrained_apart(problem: Problem) -> Predict:
+    """Each member is pre-trained on its own, where by default all are copies of one."""
+    embedder = RaTabEmbedder(n_members=5, random_state=problem.draw).fit(problem.train.X)
+    return ratab(problem, pretrained=embedder)
 
-    for study, tables, changes in RUNS:
+
+STARTS = {
+    "all": {
+        "defaults": ratab,
+        "augmentation=None": partial(ratab, augmentation=None),
+        "pre-trained apart": pretrained_apart,
+    },
+    "few": {"defaults": ratab, "pretrain_steps=3000": partial(ratab, pretrain_steps=3000)},
+}
+
+
+def main() -> None:
+    """Run what the results files lack."""
+    parser = command_line(__doc__, ["additions", "starts"])
+    parser.add_argument("--tables", nargs="*", default=TABLES, help="for the starts")
+    options = parser.parse_args()
+    for study, tables, changes in RUNS if "additions" in options.studies else []:
         contenders = {name: partial(ratab, **change) for name, change in changes.items()}
         first_draws = (p for p in problems(options.data, study, tables) if p.draw == 0)
-        record(options.results, first_draws, contenders, ["val"], cold=False)
+        record(options.results / "ablation.csv", first_draws, contenders, ["val"], cold=False)
+    if "starts" in options.studies:
+        whole = problems(options.data, "all", options.tables)
+        seeded = (problem._replace(draw=seed) for problem in whole for seed in range(DRAWS))
+        few = problems(options.data, "few", options.tables)
+        for study, own in {"all": seeded, "few": few}.items():
+            record(options.results / "starts.csv", own, STARTS[study], ["val"], cold=False)
 
 
 if __name__ == "__main__":

@@ -1,85 +1,99 @@
-"""Print the results files as the tables in the docs.
+"""The tables of `run.py` and `ablate.py`, from their results files."""
 
-python benchmarks/accuracy/report.py
-"""
+from pathlib import Path
 
 import polars as pl
-from record import RESULTS
+from ratios import geometric_mean, ratio, read
 
-PROBLEM = ["study", "table", "draw", "split"]
-SCORES = ["error", "log_loss", "auc", "average_precision", "calibration_error"]
-
-
-def read(name: str) -> pl.DataFrame:
-    """A results file."""
-    return pl.read_csv(RESULTS / name, schema_overrides=dict.fromkeys(SCORES, pl.Float64))
-
-
-def ratios(results: pl.DataFrame, peer: str) -> pl.DataFrame:
-    """For each contender and table, the geometric mean over draws of its losses over the peer's."""
-    own = results.with_columns(ranking=1 - pl.col("auc"))
-    both = own.join(own.filter(contender=peer), on=PROBLEM, maintain_order="left")
-    return both.group_by("study", "contender", "table", maintain_order=True).agg(
-        geometric_mean(pl.col(name) / pl.col(f"{name}_right"))
-        for name in ("error", "log_loss", "ranking", "seconds")
-    )
+_NAMES = {
+    "catboost": "CatBoost",
+    "ratab": "**ours**",
+    "no_pretraining": "ours, `augmentation=None`",
+    "realmlp": "RealMLP",
+    "lightgbm": "LightGBM",
+}
+_LABELS = {"all": "all", "few": "200"}
+_SCORES = ("error", "log_loss", "ranking")
 
 
-def geometric_mean(values: pl.Expr) -> pl.Expr:
-    """Of those that are not null."""
-    return values.log().mean().exp()
+def over(results: pl.DataFrame, peer: str) -> pl.DataFrame:
+    """Each fit's scores as ratios to the peer's on the same problem. `loss` is log loss or RMSE."""
+    results = results.cast(dict.fromkeys(["auc", "log_loss"], pl.Float64))
+    own = results.with_columns(ranking=1 - pl.col("auc"), loss=pl.coalesce("log_loss", "error"))
+    keys = ["study", "table", "draw", "split"]
+    both = own.join(own.filter(contender=peer), on=keys, maintain_order="left")
+    return both.with_columns(pl.col(n) / pl.col(f"{n}_right") for n in (*_SCORES, "loss"))
 
 
-def summary(results: pl.DataFrame, peer: str) -> pl.DataFrame:
-    """A row for each contender."""
-    error = pl.col("error")
-    relative = ratios(results, peer).group_by("contender", maintain_order=True)
-    absolute = results.group_by("contender").agg(
-        pl.col("calibration_error").mean(),
-        median_s=pl.col("seconds").filter(draw=0).median(),
-        longest_s=pl.col("seconds").max(),
-        cores=pl.col("cores").max(),
-    )
-    return relative.agg(
-        geometric_mean(error),
-        (error < 1).sum().alias("better on"),
-        error.max().alias("worst"),
-        geometric_mean(pl.col("log_loss", "ranking", "seconds")),
-    ).join(absolute, on="contender", maintain_order="left")
-
-
-def main() -> None:
-    """Print each table under its title."""
-    test = read("accuracy.csv").filter(split="test")
-    every, few, rare = (test.filter(study=study) for study in ("all", "few", "rare"))
-    by_table = ratios(pl.concat([every, few]), "catboost").filter(pl.col("contender") != "catboost")
-    # A regression's loss is its RMSE.
-    ablations = read("ablation.csv").with_columns(pl.col("log_loss").fill_null(pl.col("error")))
-    tables = {
-        "All labels, over CatBoost": summary(every, "catboost"),
-        "Few labels, over CatBoost": summary(few, "catboost"),
-        "Few labels, over no pre-training": summary(few, "no_pretraining"),
-        "Rare positives": rare.select("contender", *SCORES),
-        "Error over CatBoost's": by_table.pivot(
-            ["study", "contender"], index="table", values="error"
-        ),
-        "Ablations, over the defaults": ratios(ablations, "defaults")
-        .group_by("study", "contender", maintain_order=True)
-        .agg(geometric_mean(pl.col("error", "log_loss")))
-        .pivot("study", index="contender"),
+def tables(results: Path) -> dict[str, list[list[str]]]:
+    """Each table by its name in the docs, with its header first."""
+    test = over(read(results / "accuracy.csv").filter(split="test"), "catboost")
+    return {
+        "all labels": _summary(test.filter(study="all"), "all labels", timed=True),
+        "few labels": _summary(test.filter(study="few"), "200 labels, three draws", timed=False),
+        "by table": _by_table(test),
+        "additions": _additions(over(read(results / "ablation.csv"), "defaults")),
+        "starts": _starts(over(read(results / "starts.csv"), "defaults")),
     }
-    with pl.Config(
-        tbl_formatting="MARKDOWN",
-        tbl_hide_column_data_types=True,
-        tbl_hide_dataframe_shape=True,
-        tbl_rows=-1,
-        tbl_cols=-1,
-        tbl_width_chars=200,
-        float_precision=3,
-    ):
-        for title, table in tables.items():
-            print(f"{title}\n\n{table}\n")
 
 
-if __name__ == "__main__":
-    main()
+def _summary(rows: pl.DataFrame, title: str, *, timed: bool) -> list[list[str]]:
+    header = [title, "error", "better on", "worst", "log loss", "1 − AUC", "calibration error"]
+    table = [header + ["fit: median, longest"] * timed]
+    for contender, name in _NAMES.items():
+        if (own := rows.filter(contender=contender)).is_empty():
+            continue
+        by_table = own.group_by("table").agg(geometric_mean(pl.col("error")))["error"]
+        error, *losses = (f"{x:.3f}" for x in own.select(geometric_mean(pl.col(*_SCORES))).row(0))
+        wins = [f"{(by_table < 1).sum()} of {len(by_table)}", f"{by_table.max():.3f}"]
+        # Only fits that had both cores to themselves are comparable.
+        seconds = own["seconds"] if own["cores"].min() > 1 else None
+        time = "" if seconds is None else f"{seconds.median():.2g} s, {seconds.max():.2g} s"
+        wins = ["", ""] if contender == "catboost" else wins
+        table.append(
+            [name, error, *wins, *losses, f"{own['calibration_error'].mean():.3f}"] + [time] * timed
+        )
+    return table
+
+
+def _by_table(rows: pl.DataFrame) -> list[list[str]]:
+    columns = {
+        "ours": ("all", "ratab"),
+        "no pre-training": ("all", "no_pretraining"),
+        "RealMLP": ("all", "realmlp"),
+        "LightGBM": ("all", "lightgbm"),
+        "200 labels: ours": ("few", "ratab"),
+        "200 labels: no pre-training": ("few", "no_pretraining"),
+    }
+
+    def cell(table: str, study: str, contender: str) -> str:
+        own = rows.filter(table=table, study=study, contender=contender)
+        return f"{own.select(geometric_mean(pl.col('error'))).item():.3f}"
+
+    names = rows["table"].unique(maintain_order=True)
+    body = ([name, *(cell(name, *column) for column in columns.values())] for name in names)
+    return [["error over CatBoost's", *columns], *body]
+
+
+def _additions(rows: pl.DataFrame) -> list[list[str]]:
+    changes = rows.filter(pl.col("contender") != "defaults").group_by("contender", "study")
+    means = changes.agg(pl.len(), geometric_mean(pl.col("loss", "error"))).sort(
+        "loss", descending=True
+    )
+    return [["change", "labels, tables", "loss", "error"]] + [
+        [_as_code(name), f"{_LABELS[study]}, {n}", f"{loss:.2f}", f"{error:.2f}"]
+        for name, study, n, loss, error in means.iter_rows()
+    ]
+
+
+def _as_code(name: str) -> str:
+    return name if " " in name else f"`{name}`"
+
+
+def _starts(rows: pl.DataFrame) -> list[list[str]]:
+    table = [["over the defaults", "labels", "loss", "error"]]
+    changes = rows.filter(pl.col("contender") != "defaults")
+    for (name, study), own in changes.group_by("contender", "study", maintain_order=True):
+        ratios = (ratio(own, pl.col(score), "draw").with_wins for score in ("loss", "error"))
+        table.append([_as_code(name), _LABELS[study], *ratios])
+    return table

@@ -1,7 +1,7 @@
 """The problems: each table with all its labels or a few, and one with rare positives."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,28 +37,47 @@ class Problem(NamedTuple):
     scored: dict[str, Part]
 
 
-def problems(folder: Path, study: str, names: list[str] | None) -> Iterator[Problem]:
-    """The problems of one study, on the named tables or on all of them."""
+class Table(NamedTuple):
+    """A public table, whose `split` column says `train`, `val` or `test`."""
+
+    name: str
+    rows: pl.DataFrame
+    target: str
+    classifies: bool
+
+
+def tables(folder: Path, names: Collection[str] | None = None) -> Iterator[Table]:
+    """The named tables, or all that the folder's index lists."""
     for entry in json.loads((folder / "index.json").read_text()):
-        name, target = entry["name"], entry["target"]
-        if (names and name not in names) or (study == "rare" and name != RARE_TABLE):
+        if not names or entry["name"] in names:
+            rows = pl.read_parquet(folder / f"{entry['name']}.parquet")
+            yield Table(entry["name"], rows, entry["target"], entry["task"] != "regression")
+
+
+def problems(folder: Path, study: str, names: Collection[str] | None) -> Iterator[Problem]:
+    """The problems of one study, on the named tables or on all of them."""
+    for name, frame, target, classifies in tables(folder, names):
+        if study == "rare" and name != RARE_TABLE:
             continue
-        frame = pl.read_parquet(folder / f"{name}.parquet")
         if study == "rare":
             frame = _thinned(frame, target)
         parts = {
             split: Part(rows.drop(target, "split"), rows[target])
             for (split,), rows in frame.group_by("split", maintain_order=True)
         }
-        train, classifies = parts.pop("train"), entry["task"] != "regression"
-        if study != "few":
-            yield Problem(study, name, 0, classifies, train, parts["val"], None, parts)
-            continue
-        for draw in range(DRAWS):
-            order = np.random.default_rng(draw).permutation(len(train.y))
-            few, rest = order[:FEW_LABELS], order[FEW_LABELS:]
-            labelled = Part(train.X[few], train.y[few])
-            yield Problem(study, name, draw, classifies, labelled, None, train.X[rest], parts)
+        whole = Problem(study, name, 0, classifies, parts.pop("train"), parts["val"], None, parts)
+        if study == "few":
+            yield from (with_labels(whole._replace(draw=draw), FEW_LABELS) for draw in range(DRAWS))
+        else:
+            yield whole
+
+
+def with_labels(problem: Problem, count: int) -> Problem:
+    """The problem with only so many labels, which its draw picks. The other rows have none."""
+    X, y = problem.train
+    order = np.random.default_rng(problem.draw).permutation(len(y))
+    few, rest = order[:count], order[count:]
+    return problem._replace(train=Part(X[few], y[few]), validation=None, unlabelled=X[rest])
 
 
 def _thinned(frame: pl.DataFrame, target: str) -> pl.DataFrame:

@@ -42,7 +42,7 @@ def record_steps(
 
 
 def record_validation(history: list[Record], loss: float) -> None:
-    """Add a validation loss to the current epoch."""
+    """Add a validation loss to the latest record."""
     history[-1]["validation"] = min(loss, history[-1].get("validation", loss))
 
 

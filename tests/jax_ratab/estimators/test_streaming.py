@@ -75,7 +75,7 @@ def test_a_whole_group_is_held_out(quick, normal):
 def test_pre_training_sees_every_row_of_both_tables(normal):
     model = RaTabEmbedder(width=16, n_bins=4, batch_size=64, pretrain_steps=70, random_state=0)
     model.fit(normal(3200).lazy(), X_unlabeled=normal(640, seed=1).lazy())
-    assert [record["step"] for record in model.history_["pretrain"]] == [60, 70]
+    assert {r["epoch"]: r["step"] for r in model.history_["pretrain"]} == {1: 60, 2: 70}
 
 
 def test_predictions_and_embeddings_stream(quick, normal, tmp_path):
