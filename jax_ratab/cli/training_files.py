@@ -74,7 +74,8 @@ class Roles:
         text = (possible_names(self.categorical, self.exclude) - values) | {self.group}
         reading = options.reading(text=filter(None, text))
         table = options.read(find_files(files, reading.text), reading)
-        schema, targets = table.values.collect_schema(), [self.target] if self.target else []
+        schema = table.values.collect_schema()
+        targets = [] if self.target is None else [self.target]
         require([*targets, *arguments.values()], schema, table.source)
 
         parameters = {}

@@ -92,8 +92,10 @@ def _fill(
 
         for done, file in enumerate(todo):
             table, output = read_own_columns(file, reading), mirror.output(file)
+            # A partition's key can pick the group, but cannot be softened: it is a folder's name.
+            require(model.columns, table.values.collect_schema(), table.source)
             rows = with_partition(table.rows, file)
-            require([*model.columns, *model.by], values_of(rows).collect_schema(), table.source)
+            require(model.by, values_of(rows).collect_schema(), table.source)
             rows = step(rows, model).select(cs.by_name(table.rows.collect_schema()))
             output.parent.mkdir(parents=True, exist_ok=True)
             progress = partial(show_part, done)

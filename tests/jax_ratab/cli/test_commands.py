@@ -130,6 +130,12 @@ def test_a_mistake_is_one_line_and_touches_no_file(folder, monkeypatch, command,
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
 
 
+def test_an_empty_target_name_is_a_missing_column(folder, tmp_path):
+    result = ratab("fit", folder / "in.csv", "--target", "", "-o", tmp_path / "m")
+    assert result.exit_code == 2
+    assert re.fullmatch("Error: .*''.*\n", result.stderr)
+
+
 def test_embed_adds_a_column_for_each_dimension(folder, tmp_path):
     ratab("embed", folder / "in.csv", "--model", folder / "m", "-o", tmp_path / "out.parquet")
     rows, out = aepc.scan(folder / "in.csv").collect(), pl.read_parquet(tmp_path / "out.parquet")

@@ -216,3 +216,12 @@ def test_a_full_disk_loses_nothing(folder, name):
     assert result.returncode == 2
     assert re.fullmatch(f"Error: Cannot write {name}.*too large.*\n", result.stderr)
     assert (Path(name).read_text(), set(folder.iterdir())) == ("earlier", before)
+
+
+def test_a_mirror_refuses_to_soften_a_column_that_is_only_in_the_folder_names():
+    rows = B.tail(3).with_columns(pl.col("x").cast(pl.Int64))
+    rows.lazy().sink_parquet(pl.PartitionBy("by_x", key="x", include_key=False), mkdir=True)
+    result = run("apply by_x --model m.json -o out/")
+    assert result.exit_code == 2
+    assert "'x'" in result.stderr
+    assert not list(Path("out").rglob("*.parquet"))
