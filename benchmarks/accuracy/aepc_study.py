@@ -16,7 +16,7 @@ import polars.selectors as cs
 from aepc_findings import plot
 from ledger import Ledger, command_line
 from problems import Table, tables
-from scores import score
+from scores import loss, score
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -186,8 +186,7 @@ def run(study: Study, data: Path, results: Path) -> None:
 
 
 def _loss(model: Callable[[Split], np.ndarray], split: Split) -> float:
-    scores = score(model(split), split.held_out[split.target], split.train[split.target])
-    return float(scores.get("log_loss", scores["error"]))
+    return loss(score(model(split), split.held_out[split.target], split.train[split.target]))
 
 
 def wine(data: Path) -> Iterator[dict[str, object]]:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import polars as pl
-from ratios import geometric_mean, ratio, read
+from ratios import geometric_mean, means_by, ratio, read
 
 _NAMES = {
     "catboost": "CatBoost",
@@ -43,7 +43,7 @@ def _summary(rows: pl.DataFrame, title: str, *, timed: bool) -> list[list[str]]:
     for contender, name in _NAMES.items():
         if (own := rows.filter(contender=contender)).is_empty():
             continue
-        by_table = own.group_by("table").agg(geometric_mean(pl.col("error")))["error"]
+        by_table = means_by(own, pl.col("error"), "table")
         error, *losses = (f"{x:.3f}" for x in own.select(geometric_mean(pl.col(*_SCORES))).row(0))
         wins = [f"{(by_table < 1).sum()} of {len(by_table)}", f"{by_table.max():.3f}"]
         # Only fits that had both cores to themselves are comparable.

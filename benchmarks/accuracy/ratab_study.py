@@ -18,7 +18,7 @@ from contenders import Predict, catboost, ratab
 from ledger import Ledger, command_line
 from problems import FEW_LABELS, Part, Problem, problems, with_labels
 from ratab_findings import plot
-from scores import score
+from scores import loss, score
 from sklearn.manifold import TSNE
 
 from jax_ratab import PUBLISHED, RaTabEmbedder
@@ -139,7 +139,7 @@ def _scores(predict: Predict, problem: Problem) -> dict[str, float]:
     for split, (X, y) in problem.scored.items():
         own = score(predict(X), y, problem.train.y)
         found[f"{split}_error"] = own["error"]
-        found[f"{split}_loss"] = own.get("log_loss", own["error"])
+        found[f"{split}_loss"] = loss(own)
     return found
 
 

@@ -37,8 +37,14 @@ def geometric_mean(values: pl.Expr) -> pl.Expr:
     return values.log().mean().exp()
 
 
+def means_by(rows: pl.DataFrame, value: pl.Expr, key: str) -> pl.Series:
+    """The geometric mean of `value` for each `key`."""
+    return rows.group_by(key).agg(mean=geometric_mean(value))["mean"]
+
+
 def ratio(rows: pl.DataFrame, value: pl.Expr, seed: str) -> Ratio:
     """Of a `value` that each table has for each seed."""
-    mean = geometric_mean(value).alias("mean")
-    by_seed, by_table = (rows.group_by(key).agg(mean)["mean"] for key in (seed, "table"))
-    return Ratio(rows.select(mean).item(), by_seed.std() or 0, (by_table < 1).sum())
+    by_seed, by_table = (means_by(rows, value, key) for key in (seed, "table"))
+    return Ratio(
+        rows.select(geometric_mean(value)).item(), by_seed.std() or 0, (by_table < 1).sum()
+    )

@@ -31,6 +31,11 @@ def score(predictions: np.ndarray, truth: pl.Series, training: pl.Series) -> dic
     return scores
 
 
+def loss(scores: dict[str, float]) -> float:
+    """Log loss for probabilities, and RMSE for values."""
+    return float(scores.get("log_loss", scores["error"]))
+
+
 def _calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
     """The mean gap between confidence and accuracy, over ten bins of as many rows each."""
     gaps = (confidence - right)[np.argsort(confidence)]

@@ -10,7 +10,7 @@ Record = dict[str, float]
 steps, and the lowest `validation` loss that was measured in it, if any was."""
 
 # On a large table the first epoch is all there is, and one mean would make no curve.
-_STEPS_IN_THE_FIRST_EPOCH = 40
+_STEPS_PER_EARLY_RECORD = 40
 
 
 def record_steps(
@@ -26,7 +26,7 @@ def record_steps(
     start = steps_done(history)
 
     def line(epoch: float, step: int) -> tuple[float, int]:
-        return epoch, step // _STEPS_IN_THE_FIRST_EPOCH if epoch == 1 else 0
+        return epoch, step // _STEPS_PER_EARLY_RECORD if epoch == 1 else 0
 
     for own, positions in itertools.groupby(
         range(len(epochs)), lambda i: line(epochs[i], start + i)
