@@ -14,6 +14,7 @@ from safetensors import SafetensorError
 
 from polars_aepc import ModelFileError
 from polars_aepc.files.atomic import replacing
+from polars_aepc.files.zips import open_zip, read_entry
 
 FORMAT = "jax_ratab"
 FORMAT_VERSION = 1
@@ -28,6 +29,7 @@ _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
     SafetensorError,
+    ArithmeticError,
     AttributeError,
     EOFError,
     LookupError,
@@ -56,8 +58,8 @@ def write(path: FilePath, kind: str, document: Document, arrays: Arrays) -> None
 def read(path: FilePath, builders: Mapping[str, Builder[T]]) -> T:
     """Rebuild what a file holds, with the builder for its kind."""
     try:
-        with zipfile.ZipFile(path) as archive:
-            document = json.loads(archive.read("model.json"))
+        with open_zip(path, str(path), ModelFileError) as archive:
+            document = json.loads(read_entry(archive, "model.json"))
             if document["format"] != FORMAT:
                 raise ModelFileError(f"{path} is not a RaTab model.")
             if document["format_version"] > FORMAT_VERSION:
@@ -65,7 +67,7 @@ def read(path: FilePath, builders: Mapping[str, Builder[T]]) -> T:
                     f"{path} has the newer format version {document['format_version']}; this "
                     f"release reads up to {FORMAT_VERSION}. Upgrade jax-ratab."
                 )
-            arrays = safetensors.numpy.load(archive.read("weights.safetensors"))
+            arrays = safetensors.numpy.load(read_entry(archive, "weights.safetensors"))
         if document["kind"] not in builders:
             raise ModelFileError(
                 f"{path} holds a {document['kind']}, not a {' or '.join(builders)}."

@@ -8,6 +8,7 @@ import polars as pl
 import pyarrow as pa
 
 from polars_aepc.errors import InputError
+from polars_aepc.files.arrow_types import cast_for_polars, for_polars
 
 _PANDAS_NULLS = ("NAType", "NaTType")
 
@@ -23,7 +24,7 @@ def as_frame(table: TableLike, names: Sequence[str] | None = None) -> pl.DataFra
     if isinstance(table, pl.LazyFrame):
         return table.collect()
     if isinstance(table, pa.Table | pa.RecordBatch):
-        return pl.DataFrame(table)
+        return pl.DataFrame(cast_for_polars(table))
     if _is_pandas_frame(table):
         return pl.DataFrame([_as_series(str(name), column) for name, column in table.items()])
     if has_names(table):
@@ -110,4 +111,5 @@ def _as_series(name: str, values: Any) -> pl.Series:
         except (pa.ArrowException, OverflowError):
             # Mixed types are an error only if the column turns out to be used.
             return pl.Series(name, list(values), dtype=pl.Object)
-    return pl.Series(name, values)
+    dtype = for_polars(name, values.type)
+    return pl.Series(name, values if dtype == values.type else values.cast(dtype))

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -35,7 +36,15 @@ SCHEMA = pl.Schema(
 
 Document = dict[str, Any]
 
-_DAMAGE = (AttributeError, LookupError, TypeError, ValueError, pl.exceptions.PolarsError)
+_BYTES_BEFORE_THE_FORMAT = 1 << 25
+_DAMAGE = (
+    ArithmeticError,
+    AttributeError,
+    LookupError,
+    TypeError,
+    ValueError,
+    pl.exceptions.PolarsError,
+)
 
 
 def write(path: Path, **parts: Any) -> None:
@@ -79,9 +88,14 @@ def document(
 
 def read(path: Path) -> dict[str, Any]:
     """The parts of the model in a file."""
+    with path.open("rb") as file:
+        start = file.read(_BYTES_BEFORE_THE_FORMAT)
+        # A large table given by mistake must not be read into memory.
+        if file.read(1) and not re.match(rb'\s*{[^\0]*"polars_aepc"', start):
+            raise ModelFileError(f"{path} is not an AEPC model.")
     try:
         saved = json.loads(path.read_bytes())
-    except ValueError as error:
+    except (RecursionError, ValueError) as error:
         raise ModelFileError(f"{path} is cut short, or is not JSON ({error}).") from error
     if not isinstance(saved, dict) or saved.get("format") != FORMAT:
         raise ModelFileError(f"{path} is not an AEPC model.")

@@ -36,7 +36,7 @@ def main() -> None:
     """Print a table for each budget."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--work", type=Path, required=True, help="as for run.py")
-    files = find_files(Table(160_000_000).folder(parser.parse_args().work))
+    files = find_files(Table(160_000_000).folder(parser.parse_args().work), Reading())
     for name, budget in BUDGETS.items():
         executor = Weighing()
         fit(

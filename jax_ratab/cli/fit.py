@@ -1,5 +1,7 @@
 """`ratab fit`."""
 
+import logging
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,9 +12,11 @@ from jax_ratab.cli.settings import Settings
 from jax_ratab.cli.task import Task, infer_task
 from jax_ratab.cli.training_files import Roles
 from polars_aepc import InputError
-from polars_aepc.cli.options import AsJson, FileOptions, Files
-from polars_aepc.cli.printing import print_json, print_left_out
-from polars_aepc.files.atomic import check_destination, check_destinations
+from polars_aepc.cli.options import AsJson, FileOptions, Files, output_option, title_of
+from polars_aepc.cli.outputs import prepare_output
+from polars_aepc.cli.printing import print_json, print_left_out, print_notices
+from polars_aepc.files.atomic import check_writable
+from polars_aepc.files.destination import check_clear_of_inputs
 from polars_aepc.progress import progress_bar
 from polars_aepc.wording import counted, figure
 
@@ -22,12 +26,12 @@ if TYPE_CHECKING:
 
 def fit(
     files: Files,
-    output: Annotated[Path, typer.Option("--output", "-o", help="Where to save the model.")],
+    output: Annotated[Path, output_option("Where to save the model.")],
     roles: Roles,
     settings: Settings,
     file_options: FileOptions,
     task: Annotated[Task | None, typer.Option(help="Overrides the inferred task.")] = None,
-    report: Annotated[Path | None, typer.Option(help="Also save an HTML report there.")] = None,
+    report: Annotated[Path | None, output_option("Also save an HTML report.", "--report")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Train a model on a table of any size, and save it.
@@ -41,8 +45,10 @@ def fit(
     # Imported here so that `ratab --help` does not wait for scikit-learn and Plotly.
     from jax_ratab.report import Report
 
-    _check_outputs(output, report, settings.checkpoint, roles.inputs(files))
-    source, rows, parameters, arguments = roles.read(files, file_options)
+    _check_outputs(output, report, settings.checkpoint, roles.inputs(files, file_options))
+    if settings.checkpoint:
+        _silence_orbax()
+    source, rows, parameters, arguments, left_out, notices = roles.read(files, file_options)
     parameters |= settings.parameters()
     if roles.target is None and (task or settings.augmentation == "none"):
         raise InputError(f"{'--task' if task else '--augmentation none'} needs --target.")
@@ -50,6 +56,7 @@ def fit(
     if roles.target is not None and not task:
         task, reason = infer_task(rows, roles.target, source)
     if not as_json:
+        print_notices(notices)
         typer.echo(f"Task: {task or 'embedding'} ({reason})")
 
     model: Any
@@ -64,13 +71,18 @@ def fit(
     if report:
         with progress_bar(show=True) as show:
             show("Drawing the report", 0, None, "")
-            findings.save(report, title=", ".join(path.name for path in files[:3]))
+            findings.save(report, title=title_of(files))
 
     used, scores = [f.name for f in model.table_encoder_.features_], findings.validation
-    left_out = model.table_encoder_.skipped_ | roles.not_features()
+    left_out = model.table_encoder_.skipped_ | left_out
     if as_json:
-        results = {"task": task or "embedding", "columns": used, "left_out": left_out}
-        print_json({"model": output, **results, "validation": scores and scores._asdict()})
+        results: dict[str, Any] = {
+            "task": task or "embedding",
+            "columns": used,
+            "left_out": left_out,
+        }
+        results |= {"validation": scores and scores._asdict(), "notices": notices}
+        print_json({"model": output, **results})
         return
     typer.echo(f"Learned from {counted(len(used), 'column')}")
     print_left_out(left_out)
@@ -82,12 +94,26 @@ def fit(
 def _check_outputs(
     output: Path, report: Path | None, checkpoint: Path | None, inputs: list[Path]
 ) -> None:
-    check_destination(output, inputs)
-    check_destinations([checkpoint] if checkpoint else [], inputs)
+    prepare_output(output, "a RaTab model", inputs)
     if report:
-        check_destination(report, inputs)
+        prepare_output(report, "a report", inputs)
         if report.resolve() == output.resolve():
             raise InputError(f"--report and --output are both {output}. Give each its own file.")
+    if checkpoint:
+        check_clear_of_inputs([checkpoint], inputs)
+        if checkpoint.resolve() in {path.resolve() for path in (output, report) if path}:
+            raise InputError(f"--checkpoint is {checkpoint}, which is an output. Name a folder.")
+        checkpoint.expanduser().mkdir(parents=True, exist_ok=True)
+        check_writable(checkpoint.expanduser() / "checkpoint")
+
+
+def _silence_orbax() -> None:
+    """When a write fails, each of its threads prints a traceback before the error is raised."""
+    logging.getLogger("absl").setLevel(logging.CRITICAL)
+    show = sys.unraisablehook
+    sys.unraisablehook = lambda ignored: (
+        None if str(ignored.exc_value) == "Event loop is closed" else show(ignored)
+    )
 
 
 def _score_line(scores: "Validation | None", task: Task) -> str:

@@ -9,12 +9,13 @@ import typer
 
 import jax_ratab
 from polars_aepc import ColumnError, ModelFileError
-from polars_aepc.cli.options import AsJson, FileOptions, Files
-from polars_aepc.cli.printing import print_json
-from polars_aepc.columns import require
-from polars_aepc.files.atomic import check_destination
-from polars_aepc.files.find import all_inputs, find_files
-from polars_aepc.files.write import check_format, write_table
+from polars_aepc.cli.options import AsJson, FileOptions, Files, output_option
+from polars_aepc.cli.outputs import prepare_output
+from polars_aepc.cli.printing import print_json, print_notices
+from polars_aepc.columns import by_name, require
+from polars_aepc.files.find import find_files, local_inputs
+from polars_aepc.files.output import Output
+from polars_aepc.files.write import write_table
 from polars_aepc.progress import progress_bar
 from polars_aepc.wording import counted
 
@@ -22,13 +23,13 @@ if TYPE_CHECKING:
     from jax_ratab.estimators.base import RaTabModel
 
 ModelPath = Annotated[Path, typer.Option("--model", help="A model that `ratab fit` saved.")]
-Output = Annotated[Path, typer.Option("--output", "-o", help="Its extension picks the format.")]
+OutputPath = Annotated[Path, output_option("Its extension picks the format.")]
 
 
 def predict(
     files: Files,
     model_path: ModelPath,
-    output: Output,
+    output: OutputPath,
     options: FileOptions,
     as_json: AsJson = False,
 ) -> None:
@@ -51,7 +52,7 @@ def predict(
 def embed(
     files: Files,
     model_path: ModelPath,
-    output: Output,
+    output: OutputPath,
     options: FileOptions,
     as_json: AsJson = False,
 ) -> None:
@@ -72,33 +73,33 @@ def embed(
 def _write(
     model: "RaTabModel",
     outputs: Callable[[pl.DataFrame], pl.DataFrame],
-    files: list[Path],
+    files: list[str],
     model_path: Path,
     output: Path,
     options: FileOptions,
     as_json: bool,
 ) -> None:
-    from jax_ratab.tables.lazy_columns import with_outputs
+    from jax_ratab.tables.lazy_columns import pieces_for
 
     used, text = [f.name for f in model.table_encoder_.features_], model.table_encoder_.text_columns
     # A file of one row cannot show that its category `12` is text. The model can.
     reading = options.reading(text=text, typed=model.table_encoder_.measured_columns, checked=())
-    found = find_files(files, reading.text)
-    check_destination(output, [*all_inputs(files, found), model_path])
-    check_format(output)
+    found = find_files(files, reading)
+    prepare_output(output, "a table", [*local_inputs(files, found), model_path])
     table = options.read(found, reading)
     schema = table.values.collect_schema()
     require(used, schema, table.source)
 
-    def of_features(rows: pl.DataFrame) -> pl.DataFrame:
-        return outputs(pl.DataFrame([rows[name] for name in used]))
-
-    added = of_features(schema.to_frame()).columns
+    features = table.values.select(map(by_name, used))
+    added = outputs(features.collect_schema().to_frame()).schema
     if taken := [name for name in added if name in schema]:
         raise ColumnError(f"{table.source} already has a column {taken[0]!r}. Rename it.")
     with progress_bar(show=True, delay=1) as show:
-        n_rows = write_table(table, with_outputs(table.rows, of_features), output, show=show)
+        rows = map(outputs, pieces_for(features, added))
+        notices = table.notices() + write_table(Output(output, table, added, rows, show))
     if as_json:
-        print_json({"output": output, "rows": n_rows, "added": added})
+        results = {"rows": table.n_rows, "added": added.names(), "notices": notices}
+        print_json({"output": output, **results})
     else:
-        typer.echo(f"Wrote {counted(n_rows, 'row')} to {output}")
+        print_notices(notices)
+        typer.echo(f"Wrote {counted(table.n_rows, 'row')} to {output}")

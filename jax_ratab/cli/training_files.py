@@ -7,12 +7,17 @@ from typing import Annotated, Any, NamedTuple
 import polars as pl
 import typer
 
-from polars_aepc import InputError
+from polars_aepc import InputError, roles
 from polars_aepc.cli.options import FileOptions, Names, column_names, possible_names
 from polars_aepc.columns import is_text, require
-from polars_aepc.files.find import all_inputs, find_files
+from polars_aepc.files.find import find_files, local_inputs
 from polars_aepc.files.options import Reading
 from polars_aepc.files.read import read_files
+from polars_aepc.files.table import Table
+
+
+def _file(text: str) -> Any:
+    return typer.Option(help=text, metavar="PATH")
 
 
 def _column(text: str) -> Any:
@@ -24,12 +29,19 @@ def _columns(text: str) -> Any:
 
 
 class TrainingRows(NamedTuple):
-    """The rows, with `parameters` for an estimator and `arguments` for its fit."""
+    """The rows, with `parameters` for an estimator and `arguments` for its fit.
+
+    Attributes:
+        left_out: The columns that have another part to play than that of a feature, and which.
+        notices: What the user should know about the reading.
+    """
 
     source: str
     rows: pl.LazyFrame
     parameters: dict[str, Any]
     arguments: dict[str, Any]
+    left_out: dict[str, str]
+    notices: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,8 +51,8 @@ class Roles:
     target: Annotated[
         str | None, _column("What to predict; empty cells are unlabelled. Without it, only embed.")
     ] = None
-    unlabeled: Annotated[Path | None, typer.Option(help="More rows to pre-train on.")] = None
-    val: Annotated[Path | None, typer.Option(help="Validate on these rows.")] = None
+    unlabeled: Annotated[str | None, _file("More rows to pre-train on.")] = None
+    val: Annotated[str | None, _file("Validate on these rows.")] = None
     group: Annotated[str | None, _column("Hold out each of its groups whole.")] = None
     time: Annotated[str | None, _column("Hold out the rows that are latest by it.")] = None
     weight: Annotated[str | None, _column("Each row's weight.")] = None
@@ -56,24 +68,25 @@ class Roles:
         if self.target is None and (given or self.weight is not None):
             raise InputError(f"{[*given, '--weight'][0]} needs --target.")
 
-    def not_features(self) -> dict[str, str]:
+    def _not_features(self) -> dict[str, str]:
         """The columns that have another part to play, besides the target."""
         parts = {self.group: "the groups", self.weight: "the weights"}
         return {name: part for name, part in parts.items() if name is not None}
 
-    def inputs(self, files: list[Path]) -> list[Path]:
-        """Every file and folder that will be read."""
+    def inputs(self, files: list[str], options: FileOptions) -> list[Path]:
+        """Every local file and folder that will be read."""
         groups = [files, *([path] for path in (self.unlabeled, self.val) if path)]
-        return [path for paths in groups for path in all_inputs(paths, find_files(paths))]
+        found = [(paths, find_files(paths, options.reading())) for paths in groups]
+        return [path for paths, own in found for path in local_inputs(paths, own)]
 
-    def read(self, files: list[Path], options: FileOptions) -> TrainingRows:
+    def read(self, files: list[str], options: FileOptions) -> TrainingRows:
         """Open the files."""
         named = {"groups": self.group, "time": self.time, "sample_weight": self.weight}
         arguments: dict[str, Any] = {role: n for role, n in named.items() if n is not None}
         values = {self.target, self.time, self.weight}
         text = (possible_names(self.categorical, self.exclude) - values) | {self.group}
         reading = options.reading(text=filter(None, text))
-        table = options.read(find_files(files, reading.text), reading)
+        table = options.read(find_files(files, reading), reading)
         schema = table.values.collect_schema()
         targets = [] if self.target is None else [self.target]
         require([*targets, *arguments.values()], schema, table.source)
@@ -81,18 +94,26 @@ class Roles:
         parameters = {}
         for option in ("categorical", "exclude"):
             names = column_names(getattr(self, option), schema, table.source)
-            parameters[option] = [n for n in names if n not in (*targets, *self.not_features())]
-        if self.unlabeled:
-            arguments["X_unlabeled"] = _read_alike(self.unlabeled, schema, reading)
-        if self.val:
-            arguments["X_val"] = _read_alike(self.val, schema, reading)
-            require(targets, arguments["X_val"].collect_schema(), str(self.val))
-        return TrainingRows(table.source, table.values, parameters, arguments)
+            parameters[option] = [n for n in names if n not in (*targets, *self._not_features())]
+        # The estimator knows an index that has no name. Only the file shows one that has.
+        named_index = {name for name in table.index if not roles.named_like_an_index(name)}
+        in_use = {*targets, *arguments.values(), *parameters["categorical"], *parameters["exclude"]}
+        index = sorted(named_index - in_use)
+        parameters["exclude"] += index
+        notices = table.notices()
+        for argument, path in [("X_unlabeled", self.unlabeled), ("X_val", self.val)]:
+            if path:
+                other = _read_alike(path, schema, reading)
+                arguments[argument], notices = other.values, notices + other.notices()
+                required = targets if argument == "X_val" else []
+                require(required, other.values.collect_schema(), other.source)
+        left_out = self._not_features() | dict.fromkeys(index, roles.AN_INDEX)
+        return TrainingRows(table.source, table.values, parameters, arguments, left_out, notices)
 
 
-def _read_alike(path: Path, schema: pl.Schema, reading: Reading) -> pl.LazyFrame:
+def _read_alike(path: str, schema: pl.Schema, reading: Reading) -> Table:
     """Another file, with the column types of the first."""
     text = {*reading.text, *(name for name, dtype in schema.items() if is_text(dtype))}
     typed = {name for name, dtype in schema.items() if dtype != pl.Null} - text
     alike = replace(reading, text=text, typed=typed, checked=())
-    return read_files(find_files(path, text), alike, progress=True).values
+    return read_files(find_files(path, alike), alike, progress=True)

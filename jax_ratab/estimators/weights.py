@@ -16,6 +16,8 @@ from jax_ratab.predictor import Predictor
 
 M = TypeVar("M", bound=nnx.Module)
 
+_ANY_NETWORK = 100_000
+
 
 def new_encoders(
     network: Document, layout: Layout, rngs: nnx.Rngs, rows: Batch | None = None
@@ -42,8 +44,7 @@ def head_arrays(predictor: Predictor) -> Arrays:
 def restore_encoders(arrays: Arrays, network: Document, layout: Layout) -> Ensemble[Any]:
     """The inverse of `encoder_arrays`."""
     own = {name: array for name, array in arrays.items() if name.startswith("encoder.")}
-    # Checked first, since a file that asks for a billion members must not get to build them.
-    if {len(array) for array in own.values()} != {network["members"]}:
+    if not _could_hold(own, network):
         raise ValueError("the weights do not fit the network")
     encoders = _shapes_of(lambda: new_encoders(network, layout, nnx.Rngs(0)))
     _fill(_variables(encoders.members, "encoder"), own)
@@ -57,6 +58,18 @@ def restore_predictor(arrays: Arrays, encoders: Ensemble[Any], classifies: bool)
     variables = _head_variables(predictor)
     _fill(variables, {name: arrays[name] for name in variables})
     return predictor
+
+
+def _could_hold(arrays: Arrays, network: Document) -> bool:
+    """A quick check, so that a file which asks for a billion bins does not get to build them."""
+    options, longest = network["options"], max(max(array.shape) for array in arrays.values())
+    # An empty array can claim any shape, and costs the file nothing.
+    longest = min(longest, max(sum(array.size for array in arrays.values()), _ANY_NETWORK))
+    return (
+        {len(array) for array in arrays.values()} == {network["members"]}
+        and options.get("n_blocks", 0) <= len(arrays)
+        and all(size <= longest for size in options.values() if isinstance(size, int))
+    )
 
 
 def _shapes_of(build: Callable[[], M]) -> M:

@@ -26,15 +26,20 @@ def with_outputs(frame: Frame, outputs: Callable[[pl.DataFrame], pl.DataFrame]) 
         raise ColumnError(f"The table already has a column {taken[0]!r}. Rename it.")
     if isinstance(frame, pl.DataFrame):
         return frame.hstack(outputs(frame))
-    width = sum(dtype.size if isinstance(dtype, pl.Array) else 1 for dtype in added.values())
 
     def source(
         columns: list[str] | None, predicate: pl.Expr | None, n_rows: int | None, _: int | None
     ) -> Iterator[pl.DataFrame]:
-        for piece in pieces(frame if n_rows is None else frame.head(n_rows)):
-            for rows in piece.iter_slices(max(_CELLS_AT_ONCE // width, 1)):
-                rows = rows.hstack(outputs(rows))
-                rows = rows if predicate is None else rows.filter(predicate)
-                yield rows if columns is None else rows.select(map(by_name, columns))
+        for rows in pieces_for(frame if n_rows is None else frame.head(n_rows), added):
+            rows = rows.hstack(outputs(rows))
+            rows = rows if predicate is None else rows.filter(predicate)
+            yield rows if columns is None else rows.select(map(by_name, columns))
 
     return register_io_source(source, schema={**empty.schema, **added})
+
+
+def pieces_for(frame: pl.LazyFrame, added: pl.Schema) -> Iterator[pl.DataFrame]:
+    """The rows in pieces so short that the columns to be `added` to one take little memory."""
+    width = sum(dtype.size if isinstance(dtype, pl.Array) else 1 for dtype in added.values())
+    for piece in pieces(frame):
+        yield from piece.iter_slices(max(_CELLS_AT_ONCE // width, 1))

@@ -29,6 +29,8 @@ def reason_to_leave_out(column: pl.Series, n_rows: int, *, wanted: bool) -> str 
     distinct = values.n_unique()
     if distinct == 1 and len(values) == len(column):
         return "constant"
+    if not wanted and dtype.is_numeric() and roles.named_like_an_index(column.name):
+        return roles.AN_INDEX
     if wanted or distinct <= 2:
         return None
     if roles.named_like_a_key(column.name) and (is_text(dtype) or _is_whole(values)):

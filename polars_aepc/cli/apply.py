@@ -2,29 +2,31 @@
 
 import os
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import polars as pl
-import polars.selectors as cs
 import typer
 
 from polars_aepc import frame_transform
 from polars_aepc.cli.fitting import read_for, reading_for
 from polars_aepc.cli.options import AsJson, FileOptions, Files
-from polars_aepc.cli.printing import print_json
-from polars_aepc.columns import require
-from polars_aepc.files.atomic import check_destination
-from polars_aepc.files.find import TableFile, all_inputs, find_files
+from polars_aepc.cli.outputs import local_path, prepare_output
+from polars_aepc.cli.printing import print_json, print_notices
+from polars_aepc.columns import by_name, require
+from polars_aepc.files.destination import restrict_umask
+from polars_aepc.files.find import TableFile, find_files, local_inputs, locations
 from polars_aepc.files.formats import format_of
 from polars_aepc.files.mirror import Mirror
 from polars_aepc.files.options import Reading
-from polars_aepc.files.read import read_own_columns, with_partition
-from polars_aepc.files.table import values_of
-from polars_aepc.files.write import check_format, write_table
+from polars_aepc.files.output import Output
+from polars_aepc.files.read import read_file
+from polars_aepc.files.table import Table, combine
+from polars_aepc.files.write import write_table
 from polars_aepc.model import Model, load
-from polars_aepc.progress import progress_bar
+from polars_aepc.progress import Update, progress_bar
 from polars_aepc.wording import counted
 
 Step = Callable[[pl.LazyFrame, Model], pl.LazyFrame]
@@ -53,52 +55,63 @@ def apply(
       aepc apply new.csv --model wine.json -o softened.csv
       aepc apply sales/ --model sales.json -o softened/
     """
-    model, destination = load(model_path), Path(output)
+    model, destination = load(model_path), local_path(output)
     reading = reading_for(model, file_options)
-    found = find_files(files, reading.text)
-    inputs = [*all_inputs(files, found), model_path]
+    found, named = find_files(files, reading), locations(files, reading)
+    inputs = [*local_inputs(files, found), model_path]
     step: Step = frame_transform.inverse_transform if inverse else frame_transform.transform
+    has_folder = any(location.is_dir() for location in named)
     is_folder = output.endswith(("/", os.sep)) or destination.is_dir()
-    if is_folder or (not format_of(destination) and found[0].path not in files):
+    is_expanded = has_folder or found[0].location not in named
+    if is_folder or (is_expanded and not format_of(destination.name)):
         job = model_path.read_bytes() + ascii((inverse, file_options)).encode()
-        mirror = Mirror(destination, found, job, inputs)
-        n_files, n_rows = _fill(mirror, found, reading, model, step)
+        restrict_umask(inputs, destination)
+        mirror = Mirror(destination, found, job, inputs, is_whole_folder=has_folder)
+        todo = [file for file in found if not mirror.is_done(file)]
+        n_rows, notices = _fill(mirror, todo, reading, model, step)
     else:
-        check_destination(destination, inputs)
-        check_format(destination)
-        table = read_for(model, found, file_options)
+        prepare_output(destination, "a table", inputs)
+        todo, table = found, read_for(model, found, file_options)
         with progress_bar(show=True, delay=1) as show:
-            rows = step(table.rows, model)
-            n_rows = write_table(table, rows, destination, changed=model.columns, show=show)
-        n_files = len(found)
+            notices = _write(table, step(table.values, model), model, destination, show)
+        n_rows = table.n_rows
 
-    done_before = len(found) - n_files
+    done_before = len(found) - len(todo)
     if as_json:
-        print_json({"output": output, "rows": n_rows, "files": n_files, "done_before": done_before})
+        counts = {"rows": n_rows, "files": len(todo), "done_before": done_before}
+        print_json({"output": output, **counts, "notices": notices})
         return
+    print_notices(notices)
     remark = f"; {counted(done_before, 'file')} needed nothing" * bool(done_before)
     typer.echo(f"Wrote {counted(n_rows, 'row')} to {output}{remark}")
 
 
 def _fill(
     mirror: Mirror, files: Sequence[TableFile], reading: Reading, model: Model, step: Step
-) -> tuple[int, int]:
-    """Write the files that are not done. Gives their number, and that of their rows."""
-    todo, n_rows = [file for file in files if not mirror.is_done(file)], 0
+) -> tuple[int, list[str]]:
+    """Write each file's own output. Gives the number of rows, and the notices."""
+    n_rows, notices = 0, []
     with progress_bar(show=True, delay=1) as show:
 
         def show_part(done: int, stage: str, rows: float, total: float | None, _: str) -> None:
-            show("Writing", done + rows / (total or 1), len(todo), str(todo[done].relative))
+            show("Writing", done + rows / (total or 1), len(files), str(files[done].relative))
 
-        for done, file in enumerate(todo):
-            table, output = read_own_columns(file, reading), mirror.output(file)
-            # A partition's key can pick the group, but cannot be softened: it is a folder's name.
+        for done, file in enumerate(files):
+            part, path = read_file(file, reading), mirror.output(file)
+            # A partition's key can pick the group, but is not written: it is a folder's name.
+            table = combine([replace(part, file=replace(file, partition={}))])
+            rows = combine([part]).values
             require(model.columns, table.values.collect_schema(), table.source)
-            rows = with_partition(table.rows, file)
-            require(model.by, values_of(rows).collect_schema(), table.source)
-            rows = step(rows, model).select(cs.by_name(table.rows.collect_schema()))
-            output.parent.mkdir(parents=True, exist_ok=True)
-            progress = partial(show_part, done)
-            n_rows += write_table(table, rows, output, changed=model.columns, show=progress)
+            require(model.by, rows.collect_schema(), table.source)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            notices += _write(table, step(rows, model), model, path, partial(show_part, done))
             mirror.mark_done(file)
-    return len(todo), n_rows
+            n_rows += table.n_rows
+    return n_rows, notices
+
+
+def _write(table: Table, rows: pl.LazyFrame, model: Model, path: Path, show: Update) -> list[str]:
+    """Write the table with the model's columns taken from `rows`. Gives the notices."""
+    new = rows.select(by_name(name) for name in model.columns if model.parameters(name))
+    batches = new.collect_batches(engine="streaming", lazy=True)
+    return table.notices() + write_table(Output(path, table, new.collect_schema(), batches, show))

@@ -8,7 +8,7 @@ import typer
 
 from polars_aepc.cli.fitting import read_for, reading_for
 from polars_aepc.cli.options import AsJson, FileOptions, Files
-from polars_aepc.cli.printing import print_json, print_table
+from polars_aepc.cli.printing import print_json, print_notices, print_table
 from polars_aepc.files.find import find_files
 from polars_aepc.model import load
 from polars_aepc.progress import Tally, progress_bar
@@ -36,7 +36,7 @@ def check(
       aepc check today.csv --model wine.json --strict --json
     """
     model = load(model_path)
-    table = read_for(model, find_files(files, reading_for(model, file_options).text), file_options)
+    table = read_for(model, find_files(files, reading_for(model, file_options)), file_options)
     with progress_bar(show=True, delay=1) as show:
         columns = model.check(Tally(show, "Checking", table.n_rows).watch(table.values)).to_dicts()
     for column, fitted_rows in zip(columns, model.overall.summary()["rows"], strict=True):
@@ -44,8 +44,9 @@ def check(
     drifted = [column["column"] for column in columns if column["drifted"]]
 
     if as_json:
-        print_json({"columns": columns, "drifted": drifted})
+        print_json({"columns": columns, "drifted": drifted, "notices": table.notices()})
     elif columns:
+        print_notices(table.notices())
         typer.echo(
             f"Shares of {counted(columns[0]['rows'], 'row')}, with the fitted ones in brackets"
         )

@@ -10,11 +10,11 @@ import polars as pl
 import typer
 
 from polars_aepc.cli.fitting import FitOptions
-from polars_aepc.cli.options import AsJson, FileOptions, Files
-from polars_aepc.cli.printing import print_json, print_left_out, print_table
+from polars_aepc.cli.options import AsJson, FileOptions, Files, output_option
+from polars_aepc.cli.outputs import prepare_output
+from polars_aepc.cli.printing import print_json, print_left_out, print_notices, print_table
 from polars_aepc.errors import InputError
-from polars_aepc.files.atomic import check_destination
-from polars_aepc.files.find import all_inputs, find_files
+from polars_aepc.files.find import find_files, local_inputs
 from polars_aepc.model import Model
 from polars_aepc.streaming.cluster import MAX_TASKS, FileSource
 from polars_aepc.streaming.sources import FrameSource
@@ -25,7 +25,7 @@ _SECONDS_TO_CONNECT = 10
 
 def fit(
     files: Files,
-    output: Annotated[Path, typer.Option("--output", "-o", help="Where to save the model's JSON.")],
+    output: Annotated[Path, output_option("Where to save the model's JSON.")],
     options: FitOptions,
     file_options: FileOptions,
     scheduler: Annotated[
@@ -42,20 +42,25 @@ def fit(
     """
     options.settings()
     reading = options.reading(file_options)
-    found = find_files(files, reading.text)
-    check_destination(output, all_inputs(files, found))
+    found = find_files(files, reading)
+    prepare_output(output, "an AEPC model", local_inputs(files, found))
     if scheduler is None:
         table = file_options.read(found, reading)
-        model, left_out = options.fit(FrameSource(table.values, table.n_rows), table.source)
+        source = FrameSource(table.values, table.n_rows)
+        model, left_out = options.fit(source, table.source, table.index)
+        notices = table.notices()
     else:
         with _cluster(scheduler) as executor:
-            source = FileSource(found, reading, executor, MAX_TASKS)
-            model, left_out = options.fit(source, str(found[0].path))
+            remote = FileSource(found, reading, executor, MAX_TASKS)
+            model, left_out = options.fit(remote, str(found[0]), remote.index)
+            notices = remote.notices
     model.save(output)
 
     if as_json:
-        print_json({"model": output, "columns": model.summary().to_dicts(), "left_out": left_out})
+        columns = model.summary().to_dicts()
+        print_json({"model": output, "columns": columns, "left_out": left_out, "notices": notices})
         return
+    print_notices(notices)
     _print_parameters(model)
     print_left_out(left_out)
     typer.echo(f"Saved {output}")

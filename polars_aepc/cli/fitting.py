@@ -1,6 +1,6 @@
 """The fit behind `aepc fit` and `aepc report`, and its options."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -67,8 +67,10 @@ class FitOptions:
             checks_dates=False,
         )
 
-    def fit(self, source: Source, name: str) -> tuple[Model, dict[str, str]]:
-        """The model of a source, and why each other column is not in it."""
+    def fit(
+        self, source: Source, name: str, index: Collection[str]
+    ) -> tuple[Model, dict[str, str]]:
+        """The model of a source with these `index` columns, and why each other is not in it."""
         if not source.rows:
             raise InputError(f"There is nothing to fit: {name} has no rows.")
         require([] if self.target is None else [self.target], source.schema, name)
@@ -83,6 +85,7 @@ class FitOptions:
             by,
             self.settings(),
             exclude=exclude,
+            index=index,
             progress=True,
         )
         roles = dict.fromkeys(by, "a key of the groups") | {self.target: "the target"}

@@ -1,30 +1,43 @@
 """The arguments and options that several commands take."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import asdict, dataclass, field
 from typing import Annotated, Any
 
 import typer
 
+from polars_aepc.cli.outputs import local_path
 from polars_aepc.columns import require
-from polars_aepc.files.find import TableFile
+from polars_aepc.errors import ParameterError
+from polars_aepc.files.find import TableFile, locations
 from polars_aepc.files.options import DateOrder, Decimal, Reading
 from polars_aepc.files.read import read_files
 from polars_aepc.files.table import Table
 
 Files = Annotated[
-    list[Path],
-    typer.Argument(help="Files, folders or patterns: Parquet, Arrow, CSV, TSV, gzipped, or xlsx."),
+    list[str],
+    typer.Argument(
+        help="Files, folders, patterns or URLs: Parquet, Arrow, CSV, TSV, NDJSON, xlsx or Delta."
+    ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON, for scripts.")]
 Names = list[str] | None
 """An option that repeats, and whose values may be lists with commas."""
 
 
-def _reading(text: str, metavar: str | None = None) -> Any:
+def output_option(text: str, *names: str) -> Any:
+    """An option that names a file to write, which by default is `--output`."""
+    return typer.Option(*names or ("--output", "-o"), help=text, metavar="PATH", parser=local_path)
+
+
+def title_of(files: Sequence[str]) -> str:
+    """The first few files' names, without a URL's query, which may hold a secret."""
+    return ", ".join(location.name for location in locations(files[:3], Reading()))
+
+
+def _reading(text: str, metavar: str | None = None, *names: str) -> Any:
     panel = "Reading a CSV or a workbook that is unclear"
-    return typer.Option(help=text, metavar=metavar, rich_help_panel=panel)
+    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,11 +51,22 @@ class FileOptions:
     separator: Annotated[str | None, _reading("One character, or 'tab'.", "CHAR")] = None
     encoding: Annotated[str | None, _reading("Such as cp1252 or shift_jis.", "NAME")] = None
     sheet: Annotated[str | None, _reading("A workbook's sheet.", "NAME")] = None
+    # These two cannot change an output, so they stay out of the repr that names a mirrored job.
+    keep_totals: Annotated[
+        bool, _reading("A row that sums others is data.", None, "--keep-totals")
+    ] = field(default=False, repr=False)
+    storage_option: Annotated[
+        Names,
+        typer.Option(help="A credential or setting for URLs. Repeat it.", metavar="KEY=VALUE"),
+    ] = field(default=None, repr=False)
 
     def reading(self, *, text: Iterable[str] = (), **known: Any) -> Reading:
         """These options, with what the command knows about its columns."""
         known |= asdict(self) | {"text": {*text, *possible_names(self.text)}}
-        return Reading(**known)
+        pairs = [pair.partition("=") for pair in known.pop("storage_option") or []]
+        if not all(key and sign for key, sign, _ in pairs):
+            raise ParameterError("Each --storage-option must be KEY=VALUE.")
+        return Reading(**known, storage_options={key: value for key, _, value in pairs})
 
     def read(self, files: Sequence[TableFile], reading: Reading) -> Table:
         """The files as one table, which must have the columns that `--text` names."""

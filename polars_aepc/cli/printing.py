@@ -49,6 +49,12 @@ def print_left_out(reasons: Mapping[str, str]) -> None:
         typer.echo(f"Left out {', '.join(names)}: {reason}")
 
 
+def print_notices(notices: Iterable[str]) -> None:
+    """A line for each thing that the user should know about the reading or the writing."""
+    for notice in notices:
+        typer.echo(printable(notice))
+
+
 def _finite(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: _finite(item) for key, item in value.items()}

@@ -6,17 +6,18 @@ from typing import Annotated
 import typer
 
 from polars_aepc.cli.fitting import FitOptions
-from polars_aepc.cli.options import AsJson, FileOptions, Files
-from polars_aepc.cli.printing import print_json
-from polars_aepc.files.atomic import check_destination
-from polars_aepc.files.find import all_inputs, find_files
+from polars_aepc.cli.options import AsJson, FileOptions, Files, output_option, title_of
+from polars_aepc.cli.outputs import prepare_output
+from polars_aepc.cli.printing import print_json, print_notices
+from polars_aepc.files.find import find_files, local_inputs
 from polars_aepc.progress import progress_bar
+from polars_aepc.row_limit import check_row_count
 from polars_aepc.streaming.sources import FrameSource
 
 
 def report(
     files: Files,
-    output: Annotated[Path, typer.Option("--output", "-o", help="Where to save the page.")],
+    output: Annotated[Path, output_option("Where to save the page.")],
     options: FitOptions,
     file_options: FileOptions,
     as_json: AsJson = False,
@@ -32,15 +33,19 @@ def report(
 
     options.settings()
     reading = options.reading(file_options)
-    found = find_files(files, reading.text)
-    check_destination(output, all_inputs(files, found))
+    found = find_files(files, reading)
+    prepare_output(output, "a report", local_inputs(files, found))
     table = file_options.read(found, reading)
-    model, left_out = options.fit(FrameSource(table.values, table.n_rows), table.source)
+    check_row_count(table.n_rows, title_of(files))
+    source = FrameSource(table.values, table.n_rows)
+    model, left_out = options.fit(source, table.source, table.index)
     with progress_bar(show=True) as show:
         show("Drawing", 0, None, "")
         page = Report(model, table.values)
-        page.save(output, title=", ".join(path.name for path in files[:3]), left_out=left_out)
+        page.save(output, title=title_of(files), left_out=left_out)
     if as_json:
-        print_json({"report": output, "columns": page.changes.to_dicts(), "left_out": left_out})
+        results = {"columns": page.changes.to_dicts(), "left_out": left_out}
+        print_json({"report": output, **results, "notices": table.notices()})
     else:
+        print_notices(table.notices())
         typer.echo(f"Saved {output}")

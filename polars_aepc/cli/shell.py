@@ -3,17 +3,23 @@
 import functools
 import inspect
 import io
+import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import is_dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 import polars as pl
 import typer
 from typer.core import TyperGroup
 
+from polars_aepc.cli.options import title_of
+from polars_aepc.cli.outputs import check_output_was_named
 from polars_aepc.cli.printing import printable
 from polars_aepc.errors import InputError, TableFileError
+from polars_aepc.files.atomic import exiting_on_signals
+from polars_aepc.files.urls import is_url
 
 Command = Callable[..., None]
 
@@ -26,16 +32,26 @@ def command_line(
     """An app of these commands. A mistake, or one of `mistakes`, gives exit status 2."""
 
     class Group(TyperGroup):
-        def main(self, *arguments: Any, **options: Any) -> Any:
+        def main(self, args: Sequence[str] | None = None, *more: Any, **options: Any) -> Any:
             if isinstance(sys.stdout, io.TextIOWrapper):
                 sys.stdout.reconfigure(errors="backslashreplace")
+            arguments = sys.argv[1:] if args is None else args
             options["standalone_mode"] = False
+            # A command may narrow the umask, and a program that calls it must get its own back.
+            os.umask(umask := os.umask(0o077))
             try:
-                sys.exit(super().main(*arguments, **options))
+                check_output_was_named(arguments)
+                # What is downloaded stays on disk until the process exits in an orderly way.
+                with exiting_on_signals() if any(map(is_url, arguments)) else nullcontext():
+                    sys.exit(super().main(args, *more, **options))
             except _MISTAKES + mistakes as error:
-                message = getattr(error, "format_message", error.__str__)()
-                typer.echo(f"Error: {printable(message.splitlines()[0])}", err=True)
-                sys.exit(2)
+                _fail(getattr(error, "format_message", error.__str__)())
+            except (Exception, pl.exceptions.PanicException) as error:
+                if sys.flags.dev_mode:
+                    raise
+                _fail(f"unexpected {type(error).__name__} (PYTHONDEVMODE=1 shows where): {error}")
+            finally:
+                os.umask(umask)
 
     app = typer.Typer(
         cls=Group,
@@ -48,6 +64,11 @@ def command_line(
     for command in commands:
         app.command()(_with_groups_spread(_naming_damaged_files(command)))
     return app
+
+
+def _fail(message: str) -> NoReturn:
+    typer.echo(f"Error: {printable(message.partition(chr(10))[0])}", err=True)
+    sys.exit(2)
 
 
 def _without_a_command(
@@ -70,9 +91,8 @@ def _naming_damaged_files(command: Command) -> Command:
     def run(**given: Any) -> None:
         try:
             command(**given)
-        except pl.exceptions.ComputeError as error:
-            names = ", ".join(map(str, given["files"]))
-            raise TableFileError(f"{names} cannot be read: {error}") from error
+        except (pl.exceptions.ComputeError, pl.exceptions.PanicException) as error:
+            raise TableFileError(f"{title_of(given['files'])} cannot be read: {error}") from error
 
     return run
 

@@ -1,5 +1,6 @@
 """Counting, for each column of text, the cells that each kind of value accounts for."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable
 from typing import Literal, NamedTuple
 
@@ -31,6 +32,8 @@ KINDS: dict[str, Kind] = {
     "comma number": Kind(cells.comma_number, "number", ","),
     "grouped number": Kind(cells.grouped_number, "number", "."),
     "grouped comma number": Kind(cells.grouped_comma_number, "number", ","),
+    "amount": Kind(cells.amount, "number", "."),
+    "comma amount": Kind(cells.comma_amount, "number", ","),
     "ISO date": Kind(cells.iso_date, "date"),
     **_dates("year-first", cells.year_first),
     **_dates("day-first", cells.day_first, "dmy"),
@@ -38,6 +41,7 @@ KINDS: dict[str, Kind] = {
     **_dates("named", cells.month_named),
     "instant": Kind(cells.instant, "date"),
     "time": Kind(cells.time, "other"),
+    "duration": Kind(cells.duration, "other"),
     "boolean": Kind(cells.boolean, "other"),
 }
 """In order of preference, which puts the quickest first."""
@@ -45,54 +49,71 @@ KINDS: dict[str, Kind] = {
 CODE = r"^(0\d+|\+\d{8,})$"
 """Digits with leading zeros, or a telephone number."""
 
-_AMOUNT = r"[+-]?\d[\d,.\s]*"
-# Numbers and dates that no kind takes, and that must not pass for categories.
-_FORMATTED = "|".join(
-    [
-        rf"[+-]?\p{{Sc}}\s?{_AMOUNT}",  # $5
-        rf"{_AMOUNT}[%\p{{Sc}}]",  # 5%
-        r"\d\d?/\d\d?/\d\d( [\d:]+( [AP]M)?)?",  # 1/31/24
-    ]
-)
-# These are as likely to be categories, such as `36 months`, unless there are many of them.
-_ANNOTATED = "|".join(
-    [
-        rf"[<>~≈≤≥]\s?{_AMOUNT}",  # <5
-        rf"\({_AMOUNT}\)|{_AMOUNT}-",  # (5) and 5-
-        r"[+-]?\d+([.,]\d+\s?|\s)[\p{L}°/²³]{1,8}",  # 5 kg
-    ]
-)
-_CELL = pl.col("cell")
+AMOUNTS = ("amount", "comma amount")
+ZERO = "^[0.,]+$"
 
-Counts = dict[str, int]
+_COMMON_KINDS = ("integer", "ISO date", "boolean", *(kind for kind in KINDS if "number" in kind))
+_BOUND = r"^[<>~≈≤≥]\s?[+-]?\d[\d,.\s]*$"
+# These read as amounts, but are as likely to be categories: `36 months`, `12a`, `(1)` and `2-`.
+_LABEL = r"^(\d+\s?\p{L}{4,}|\d+\p{L}+|\(\d\d?\)|\d\d?-)$"
+_CELL, _VALUE = pl.col("cell"), pl.col("value")
+
+Counts = Counter[str]
 
 
 def count_cells(
-    text: pl.LazyFrame, names: Collection[str], kinds: Iterable[str]
+    text: pl.LazyFrame, names: Collection[str], kinds: Collection[str]
 ) -> dict[str, Counts]:
-    """For each column, the cells that each kind reads, and those with some telling marks."""
-    value = pl.col("value")
-    marks = {
-        "digits": r"^[+-]?\d+$",
-        "padded": CODE,
-        "marked": "[.,]",
-        "lettered": r"^\p{L}.*\d|\d[A-DF-Z]",
-        "formatted": f"^({_FORMATTED})$",
-        "annotated": f"^({_ANNOTATED})$",
-    }
-    flags = {name: value.str.contains(pattern) for name, pattern in marks.items()}
-    flags |= {name: KINDS[name].read(value).is_not_null() for name in kinds}
-    flags |= {"filled": _CELL.str.strip_chars() != "", "present": value.is_not_null()}
+    """For each column, the cells that each kind reads, and those with some telling marks.
+
+    `distinct` is about how many values there are, and `units` is 0, 1, or 2 for several. The rarer
+    kinds are slow, and are tried only on columns with digits that no common kind accounts for.
+    """
+    marks = {"digits": r"^[+-]?\d+$", "padded": CODE, "marked": "[.,]", "with digits": r"\d"}
+    flags = {name: _VALUE.str.contains(pattern) for name, pattern in marks.items()}
+    flags |= {"filled": _CELL.str.strip_chars() != "", "present": _VALUE.is_not_null()}
+    flags |= _readable(kind for kind in kinds if kind in _COMMON_KINDS)
+    counts = _count(text, names, flags, distinct=_VALUE.approx_n_unique())
+    unexplained = [
+        name
+        for name, count in counts.items()
+        if max(count[kind] for kind in _COMMON_KINDS) < count["with digits"]
+    ]
+    if not unexplained:
+        return counts
+    marks = {"lettered": r"^\p{L}.*\d|\d[A-DF-Z]", "bound": _BOUND, "label": _LABEL}
+    flags = {name: _VALUE.str.contains(pattern) for name, pattern in marks.items()}
+    flags |= {"zero": _VALUE.str.contains(ZERO), "unit": cells.unit(_VALUE)}
+    flags |= _readable(kind for kind in kinds if kind not in _COMMON_KINDS)
+    unit = pl.col("unit")
+    more = _count(
+        text,
+        unexplained,
+        flags,
+        **{"with unit": unit.count(), "priced": unit.str.contains(r"\p{Sc}").sum()},
+        units=unit.count().sign() + (unit.min() != unit.max()).fill_null(False),
+    )
+    return {name: Counter({**count, **more.get(name, {})}) for name, count in counts.items()}
+
+
+def _readable(kinds: Iterable[str]) -> dict[str, pl.Expr]:
+    return {kind: KINDS[kind].read(_VALUE).is_not_null() for kind in kinds}
+
+
+def _count(
+    text: pl.LazyFrame, names: Collection[str], flags: dict[str, pl.Expr], **aggregates: pl.Expr
+) -> dict[str, Counts]:
+    """The sum of each boolean among the `flags`, and the `aggregates`, which may use the others."""
     found = (
         stacked(text, names)
         .with_columns(value=cells.present(_CELL))
         .with_columns(**flags)
         .group_by("column")
-        .agg(pl.col(*flags).cast(pl.Int64).sum(), distinct=value.approx_n_unique())
+        .agg(cs.boolean().cast(pl.Int64).sum(), **aggregates)
         .collect(engine="streaming")
     )
     counts = {row.pop("column"): row for row in found.to_dicts()}
-    return {name: counts.get(name) or dict.fromkeys([*flags, "distinct"], 0) for name in names}
+    return {name: Counter(counts.get(name, {})) for name in names}
 
 
 def stacked(text: pl.LazyFrame, names: Collection[str]) -> pl.LazyFrame:

@@ -8,6 +8,14 @@ Reader = Callable[[pl.Expr], pl.Expr]
 
 MISSING = ["", "?", "-", "na", "n/a", "#n/a", "nan", "nat", "none", "null", r"\n"]
 
+# An amount has a currency on either side or a unit after it, and is negative by a minus sign on
+# either side or by brackets. An accountant's dash stands for zero.
+_CURRENCY = r"[A-Z]{0,2}\p{Sc}"
+_DIGITS = r"\d(?:[\d,.'\s]*\d)?|[.,]\d+"
+# Capitals straight after the digits make a code, such as `12B`.
+_UNIT = rf"[)-]?\s*({_CURRENCY}|%)|(\s+\p{{L}}|\s*°|\p{{Ll}}|\p{{Lo}})[\p{{L}}/²³]{{0,7}}"
+_AMOUNT = rf"^[(+−-]?(({_CURRENCY})\s*[(−-]?)?({_DIGITS}|-)({_UNIT})?[)-]?$"
+
 _CLOCK = r"^(\S{10})[T ]"
 _CLOCKS = ["", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p"]
 
@@ -30,19 +38,51 @@ def number(text: pl.Expr) -> pl.Expr:
 
 def comma_number(text: pl.Expr) -> pl.Expr:
     """A number with a decimal comma, or none."""
-    return number(_swap_marks(text))
+    return number(swap_marks(text))
 
 
 def grouped_number(text: pl.Expr) -> pl.Expr:
     """As `number`, with any commas, spaces or apostrophes between thousands, and any minus sign."""
     text = text.str.replace("−", "-", literal=True)
-    is_grouped = text.str.contains(r"^[+-]?[1-9]\d{0,2}([,'\s]\d{3})+(\.\d*)?$")
+    # In India only the last group has three digits.
+    groups = r"\d{0,2}([,'\s]\d{3})+|\d?(,\d\d)+,\d{3}"
+    is_grouped = text.str.contains(rf"^[+-]?[1-9]({groups})(\.\d*)?$")
     return number(pl.when(is_grouped).then(text.str.replace_all(r"[,'\s]", "")).otherwise(text))
 
 
 def grouped_comma_number(text: pl.Expr) -> pl.Expr:
     """As `grouped_number`, with the parts of the point and the comma swapped."""
-    return grouped_number(_swap_marks(text))
+    return grouped_number(swap_marks(text))
+
+
+def amount(text: pl.Expr) -> pl.Expr:
+    """As `grouped_number`, and also `$1,101.50`, `($3.25)`, `3.25-`, `12.5%` or `12 kg`.
+
+    `12.5%` is 0.125, as a workbook stores it, so that a sheet and its CSV export agree.
+    """
+    plain = number(text)
+    text = _like(pl.when(plain.is_null()).then(text), _AMOUNT)
+    size = grouped_number(text.str.extract(_DIGITS, 0).fill_null("0"))
+    size = pl.when(text.str.contains(r"\d|\p{Sc}")).then(size)
+    # Moving the point is exact, and dividing is not.
+    hundredths = pl.coalesce(number(size.cast(pl.String) + "e-2"), size / 100)
+    size = pl.when(text.str.contains("%", literal=True)).then(hundredths).otherwise(size)
+    is_negative = text.str.contains(r"[−-]|\(.*\)") & (size > 0)
+    is_balanced = text.str.contains(r"^[^()]*(\([^()]*\)[^()]*)?$")
+    signed = pl.when(is_balanced).then(pl.when(is_negative).then(-size).otherwise(size))
+    return pl.coalesce(plain, signed)
+
+
+def comma_amount(text: pl.Expr) -> pl.Expr:
+    """As `amount`, with the parts of the point and the comma swapped."""
+    return amount(swap_marks(text))
+
+
+def unit(text: pl.Expr) -> pl.Expr:
+    """An amount's currency or unit; null if it has none."""
+    text = _like(pl.when(number(text).is_null()).then(text), _AMOUNT)
+    letters = text.str.replace_all(r"[\d,.'\s()+−-]", "")
+    return pl.when(letters != "").then(letters)
 
 
 def boolean(text: pl.Expr) -> pl.Expr:
@@ -54,6 +94,16 @@ def boolean(text: pl.Expr) -> pl.Expr:
 def time(text: pl.Expr) -> pl.Expr:
     """A time of day, with seconds: `12:30` might be minutes, or a score."""
     return _like(text, r"^\d\d?:\d\d:\d\d").str.to_time("%H:%M:%S%.f", strict=False)
+
+
+def duration(text: pl.Expr) -> pl.Expr:
+    """Hours, minutes and seconds that may pass a day, such as `36:00:00`."""
+    parts = _like(text, r"^-?\d{1,9}:[0-5]\d:[0-5]\d(\.\d{1,6})?$").str.strip_prefix("-")
+    hours, minutes, seconds = (parts.str.split(":").list.get(i).cast(pl.Float64) for i in range(3))
+    micros = (hours * 60 + minutes).cast(pl.Int64) * 60_000_000 + (seconds * 1e6).round().cast(int)
+    return (
+        pl.when(text.str.starts_with("-")).then(-micros).otherwise(micros).cast(pl.Duration("us"))
+    )
 
 
 def iso_date(text: pl.Expr) -> pl.Expr:
@@ -82,17 +132,18 @@ def year_first(text: pl.Expr) -> pl.Expr:
 
 
 def day_first(text: pl.Expr) -> pl.Expr:
-    """`31/01/2024`, `31-1-2024` or `31.01.2024`, with or without a time of day."""
-    return _year_last(text, "[/.-]", "%d-%m")
+    """`31/01/2024`, `31-1-2024`, `31.01.2024` or `31/01/24`, with or without a time of day."""
+    return _year_last(_with_century(text, r"\d\d?/\d\d?/|\d\d\.\d\d\."), "[/.-]", "%d-%m")
 
 
 def month_first(text: pl.Expr) -> pl.Expr:
-    """`1/31/2024` or `01-31-2024`, with or without a time of day. Nobody writes these with dots."""
-    return _year_last(text, "[/-]", "%m-%d")
+    """`1/31/2024`, `01-31-2024` or `1/31/24`, with or without a time. None has dots."""
+    return _year_last(_with_century(text, r"\d\d?/\d\d?/"), "[/-]", "%m-%d")
 
 
 def month_named(text: pl.Expr) -> pl.Expr:
-    """`31 Jan 2024`, `31-Jan-2024` or `January 31, 2024`, with or without a time of day."""
+    """`31 Jan 2024`, `31-Jan-24` or `January 31, 2024`, with or without a time of day."""
+    text = _with_century(text, r"\d\d?[ -][A-Za-z]+[ -]")
     text = _like(text, r"^(\d\d?[ -][A-Za-z]+|[A-Za-z]+ \d\d?,?)[ -]\d{4}\b")
     return _parse(text.str.replace_many([",", "-"], ["", " "]), ["%d %B %Y", "%B %d %Y"])
 
@@ -102,13 +153,20 @@ def as_date(reader: Reader) -> Reader:
     return lambda text: reader(pl.when(~text.str.contains(":")).then(text)).dt.date()
 
 
-def _swap_marks(text: pl.Expr) -> pl.Expr:
+def swap_marks(text: pl.Expr) -> pl.Expr:
+    """The text with points for its commas, and commas for its points."""
     return text.str.replace_many([",", "."], [".", ","])
 
 
 def _like(text: pl.Expr, pattern: str) -> pl.Expr:
     """A format alone is lax: %Y would read 01-02-03 as a day in the year 1."""
     return pl.when(text.str.contains(pattern)).then(text)
+
+
+def _with_century(text: pl.Expr, start: str) -> pl.Expr:
+    """A year of two digits after `start` is from 1930 to 2029, as it is in Excel."""
+    text = text.str.replace(rf"^({start})([0-2]\d)($|\s)", "${1}20${2}${3}")
+    return text.str.replace(rf"^({start})([3-9]\d)($|\s)", "${1}19${2}${3}")
 
 
 def _year_last(text: pl.Expr, mark: str, start: str) -> pl.Expr:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import NoReturn
 
 import polars as pl
@@ -10,7 +11,7 @@ import polars.selectors as cs
 from polars_aepc.columns import by_name
 from polars_aepc.errors import TableFileError
 from polars_aepc.files import cells
-from polars_aepc.files.cell_counts import CODE, KINDS, Counts, count_cells
+from polars_aepc.files.cell_counts import AMOUNTS, CODE, KINDS, ZERO, Counts, count_cells
 from polars_aepc.files.grid import Grid
 from polars_aepc.files.options import Decimal, Reading, option
 from polars_aepc.progress import Tally, Update
@@ -32,6 +33,7 @@ class ColumnTypes:
         tidy: Those of them whose cells need no cleaning first.
         empty: The columns with nothing in them.
         codes: The columns of digits that a number would change, such as 00123.
+        units: The currency or unit of each column of amounts that has one.
         decimal: The decimal mark, if any column shows one.
     """
 
@@ -39,6 +41,7 @@ class ColumnTypes:
     tidy: set[str] = field(default_factory=set)
     empty: set[str] = field(default_factory=set)
     codes: set[str] = field(default_factory=set)
+    units: dict[str, str] = field(default_factory=dict)
     decimal: Decimal | None = None
 
     def value(self, name: str) -> pl.Expr:
@@ -61,7 +64,7 @@ def find_types(grid: Grid, reading: Reading, show: Update) -> ColumnTypes:
     types, fits = ColumnTypes(tidy=tidy), {}
     for name, count in counts.items():
         allowed = _allowed(name, grid, reading)
-        fitting = [kind for kind in allowed if count.get(kind, 0) == count["present"]]
+        fitting = _fitting(name, count, allowed, reading)
         if not count["filled"]:
             types.empty.add(name)
         elif name in reading.text or not (count["present"] or name in reading.typed):
@@ -71,9 +74,9 @@ def find_types(grid: Grid, reading: Reading, show: Update) -> ColumnTypes:
         elif fitting:
             fits[name] = fitting
         else:
-            nearest = max(allowed, key=lambda kind: count.get(kind, 0))
+            nearest = max(allowed, key=lambda kind: count[kind])
             if name in reading.typed or _has_strays(name, count, nearest, reading):
-                _refuse_stray(grid, name, nearest, reading)
+                _refuse_stray(grid, name, count, nearest, reading)
 
     options = {name: _choices(fitting, counts[name]) for name, fitting in fits.items()}
     # A workbook's own numbers say nothing about those that were typed into it as text.
@@ -88,6 +91,7 @@ def find_types(grid: Grid, reading: Reading, show: Update) -> ColumnTypes:
             types.kinds[name] = next(k for k in fitting if not own or KINDS[k].choice in own)
         elif _is_checked(name, fitting[0], reading):
             _refuse_ambiguous(grid, name, fitting[0])
+    types.units = {n: _first_unit(grid, n) for n in types.kinds if counts[n]["units"]}
     marks = {KINDS[kind].choice for name, kind in types.kinds.items() if counts[name]["marked"]}
     types.decimal = reading.decimal or ("." if "." in marks else "," if "," in marks else None)
     return types
@@ -122,12 +126,12 @@ def _count(grid: Grid, reading: Reading, show: Update) -> tuple[dict[str, Counts
 
 def _guess(name: str, count: Counts, grid: Grid, reading: Reading) -> str | None:
     """The kind that the first rows settle on their own, or `"text"`, or None."""
-    fitting = [k for k in _allowed(name, grid, reading) if count[k] == count["present"]]
+    fitting = _fitting(name, count, _allowed(name, grid, reading), reading)
     if not count["present"] or name in reading.text:
         return None
     if not any(count[kind] for kind in KINDS):
         return None if name in reading.typed else "text"
-    if _is_code(count) or not fitting:
+    if _is_code(count) or not fitting or fitting[0] in AMOUNTS:
         return None
     return fitting[0] if len(_choices(fitting, count)) <= 1 else None
 
@@ -141,6 +145,19 @@ def _confirms(text: pl.Expr, guess: str | None) -> pl.Expr:
     return pl.when(unread).then(text).is_in(_PLAIN_MISSING).all()
 
 
+def _fitting(name: str, count: Counts, allowed: list[str], reading: Reading) -> list[str]:
+    """The kinds that read all of a column. Amounts must also have one unit, and not be labels."""
+    are_labels = count["label"] == count["present"] and count["distinct"] <= _FEW_VALUES
+    # A currency may be left off, but 0.5 beside 50% or 500 g could mean either of two things.
+    has_one_unit = count["units"] == 0 or (
+        count["units"] == 1
+        and (count["priced"] or count["with unit"] + count["zero"] == count["present"])
+    )
+    are_amounts = has_one_unit and (name in reading.typed or not are_labels)
+    fitting = [kind for kind in allowed if count[kind] == count["present"]]
+    return [kind for kind in fitting if kind not in AMOUNTS or are_amounts]
+
+
 def _is_code(count: Counts) -> bool:
     """Digits that a number would change: a `CODE`, or too many for Int64."""
     changes = count["padded"] or count["integer"] < count["present"]
@@ -148,14 +165,16 @@ def _is_code(count: Counts) -> bool:
 
 
 def _allowed(name: str, grid: Grid, reading: Reading) -> list[str]:
-    """The kinds that the options leave."""
+    """The kinds that the options, and a sheet's own types, leave."""
     decimal = "." if name in grid.fractions else reading.decimal
     chosen = {"number": decimal, "date": reading.date_order, "other": None}
-    return [
-        name
-        for name, kind in KINDS.items()
-        if kind.choice is None or chosen[kind.family] in (None, kind.choice)
+    kinds = [
+        k for k, v in KINDS.items() if v.choice is None or chosen[v.family] in (None, v.choice)
     ]
+    # A sheet tells two hours from two o'clock, though both are spelled 2:00:00.
+    if timedelta in set(map(type, grid.stored.get(name, ()))):
+        kinds.remove("time")
+    return kinds
 
 
 def _choices(fitting: list[str], count: Counts) -> set[str | None]:
@@ -188,11 +207,19 @@ def _is_checked(name: str, kind: str, reading: Reading) -> bool:
 
 def _has_strays(name: str, count: Counts, nearest: str, reading: Reading) -> bool:
     """Tell numbers with mistakes among them from categories (`2`, `4`, `more`) and from codes."""
-    read, is_varied = count.get(nearest, 0), count["distinct"] > _FEW_VALUES
-    others, almost = count["present"] - read, count["formatted"] + count["annotated"] * is_varied
+    is_varied = count["distinct"] > _FEW_VALUES
     if not _is_checked(name, nearest, reading) or KINDS[nearest].family == "other":
         return False
-    if 2 * (read + almost) <= count["present"] or (count["padded"] and not count["marked"]):
+    if count["padded"] and not count["marked"]:
+        return False
+    if nearest in AMOUNTS and 2 * count["with unit"] > count["present"]:
+        # A few sizes that repeat, such as `8 GB` and `1 TB`, are categories, and `12b` is a house.
+        repeat = not is_varied and 2 * count["distinct"] <= count["present"]
+        return bool(count["priced"]) or not (repeat or 2 * count["label"] > count["with unit"])
+    read = count[nearest] - (count["with unit"] if nearest in AMOUNTS else 0)
+    others = count["present"] - read
+    almost = (count["bound"] + count["with unit"] - count["label"]) * is_varied
+    if not others or 2 * (read + almost) <= count["present"]:
         return False
     if others == 1 or 10 * others < count["present"] or 2 * almost > others:
         return True
@@ -200,10 +227,15 @@ def _has_strays(name: str, count: Counts, nearest: str, reading: Reading) -> boo
     return is_varied and 2 * count["lettered"] <= others
 
 
-def _refuse_stray(grid: Grid, name: str, nearest: str, reading: Reading) -> NoReturn:
-    row, found = _first(grid, name, KINDS[nearest].read(pl.col("cell")).is_null())
-    is_date = KINDS[nearest].family == "date" or found.count("/") == 2
-    expected = "dates with four-digit years" if is_date else "plain numbers"
+def _refuse_stray(grid: Grid, name: str, count: Counts, nearest: str, reading: Reading) -> NoReturn:
+    cell = pl.col("cell")
+    is_bad = KINDS[nearest].read(cell).is_null()
+    expected = "dates" if KINDS[nearest].family == "date" else "plain numbers"
+    if nearest in AMOUNTS:
+        unit = _first_unit(grid, name) if 2 * count["with unit"] > count["present"] else None
+        is_bad |= cells.unit(cell).ne_missing(unit) & ~cell.str.contains(ZERO)
+        expected = f"numbers that are all in {unit!r}" if unit else expected
+    row, found = _first(grid, name, is_bad)
     remedy = "" if name in reading.typed else f", or read the column as text with {option('text')}"
     if row <= grid.header.start + _TITLE_ROWS:
         remedy += f". If that row is the header, say so with {option('header_row')}"
@@ -211,6 +243,11 @@ def _refuse_stray(grid: Grid, name: str, nearest: str, reading: Reading) -> NoRe
         f"{grid.source}: row {row} of column {name!r} is {found[:60]!r}, but it should hold "
         f"{expected}. Correct it{remedy}."
     )
+
+
+def _first_unit(grid: Grid, name: str) -> str:
+    units = grid.cells.select(cells.unit(cells.present(by_name(name)))).drop_nulls()
+    return str(units.head(1).collect(engine="streaming").item())
 
 
 def _refuse_ambiguous(grid: Grid, name: str, kind: str) -> NoReturn:

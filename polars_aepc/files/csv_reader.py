@@ -1,190 +1,151 @@
 """A CSV or TSV file as a `Grid`."""
 
 import codecs
-import csv
-import io
 import itertools
+import re
 import tempfile
-import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import polars as pl
 
 from polars_aepc.errors import TableFileError
-from polars_aepc.files.encoding import find_encoding, open_bytes
-from polars_aepc.files.formats import extension, is_gzipped
-from polars_aepc.files.grid import Dialect, Grid, column_names
-from polars_aepc.files.header import Header, find_header, head_rows
+from polars_aepc.files import header as headers
+from polars_aepc.files.csv_fields import CsvFile, unquote, unquoted
+from polars_aepc.files.csv_rows import check_rows
+from polars_aepc.files.encoding import find_encoding
+from polars_aepc.files.formats import extension, open_unzipped
+from polars_aepc.files.grid import Dialect, Grid, column_names, without_footer
 from polars_aepc.files.options import Reading, option
 from polars_aepc.progress import Update
-from polars_aepc.wording import counted
 
-LONGEST_LINE = 1 << 24
+# In order of preference where two split the rows equally well: a cell seldom holds the first.
+_SEPARATORS = ["\t", ";", "|", ","]
+_HEAD_BLOCK_SIZE = 1 << 15
+# These codecs drop the mark, and with it the byte order that an output must keep.
+_MARKED = {"utf-8-sig": ["utf-8"], "utf-8": ["utf-8"]} | {
+    name: [f"{name}-le", f"{name}-be"] for name in ("utf-16", "utf-32")
+}
 
-_SEPARATORS = [",", ";", "\t", "|"]
-_SAMPLE_LINES, _SAMPLE_LINE_LENGTH = 50, 2000
-_BOM = "\ufeff"
 
-
-def read_csv(path: Path, reading: Reading, show: Update) -> Grid:
+def read_csv(path: Path, name: str, reading: Reading, show: Update) -> Grid:
     """Every row is checked for its number of fields, so the file is read through."""
+    csv = _with_encoding(path, name, reading.encoding or find_encoding(path))
     try:
-        encoding = codecs.lookup(reading.encoding or find_encoding(path)).name
-        with _lines(path, encoding) as lines:
-            sample = list(itertools.islice(lines, _SAMPLE_LINES))
-        separator = reading.separator or _find_separator(sample, path)
-        n_head = head_rows(max((line.count(separator) for line in sample), default=1))
-        with _lines(path, encoding) as lines:
-            records = _records(lines, separator, strict=False)
-            n_head += reading.header_row or 0
-            head = [(row, records.line_num) for row in itertools.islice(records, n_head)]
-        header = find_header([row for row, _ in head], path, reading.header_row)
-        names = column_names(header, path)
-        skipped = head[header.start - 1][1] if header.start else 0
-        scan = partial(_scan, names=names, separator=separator)
-        cells = scan(path, skip_lines=skipped)
-        n_rows = (
-            _count_rows(path, header, skipped, separator, show) if encoding == "utf-8" else None
-        )
-        if n_rows is None or not _polars_agrees(cells, n_rows):
-            with tempfile.TemporaryFile() as copy:
-                n_rows = _copy_rows(path, encoding, header, separator, copy, show)
-                # Polars keeps the file open, and it is gone when the query is.
-                cells = scan(copy)
-        with open_bytes(path) as file:
-            has_bom = file.read(3) == codecs.BOM_UTF8
+        csv = replace(csv, separator=reading.separator or _find_separator(csv))
+        if csv.separator == "\t":
+            # Most writers of TSV quote nothing, so two stray quotes must not join several rows.
+            try:
+                return _read(replace(csv, quotes_hold_separators=False), reading, show)
+            except TableFileError:
+                pass
+        return _read(csv, reading, show)
     except UnicodeError as error:
         raise TableFileError(
-            f"{path} is not all {encoding} text. Name its encoding with {option('encoding')}."
+            f"{name} is not all {csv.encoding} text. Name its encoding with {option('encoding')}; "
+            "latin-1 takes any byte."
         ) from error
-    except (EOFError, zlib.error, csv.Error) as error:
-        raise TableFileError(f"{path} cannot be read: {error}.") from error
+
+
+def _with_encoding(path: Path, name: str, encoding: str) -> CsvFile:
+    encoding = codecs.lookup(encoding).name
+    with open_unzipped(path) as file:
+        start = file.read(4)
+    for exact in _MARKED.get(encoding, [encoding] * encoding.startswith("utf")):
+        if start.startswith(bom := "\ufeff".encode(exact)):
+            return CsvFile(name, path, exact, bom)
+    return CsvFile(name, path, encoding.removesuffix("-sig"), b"")
+
+
+def _read(csv: CsvFile, reading: Reading, show: Update) -> Grid:
+    fields = _head(csv, reading.header_row or 0)
+    header = headers.find_header(_cells(fields), csv.name, reading.header_row)
+    names = column_names(header, csv.name, range(header.width))
+    n_lines = header.start + sum(cell.count("\n") for row in fields[: header.start] for cell in row)
+    rows = check_rows(csv, header, n_lines, show)
+    if rows.is_standard and csv.suits_polars():
+        cells = _scan(csv.path, names, csv.separator, n_lines)
+    else:
+        cells = _scan_a_copy(csv, names, header.start, rows.n_rows, show)
+    with open_unzipped(csv.path) as file:
+        line_end = re.search("\r\n?|\n", file.read(1 << 20).decode(csv.encoding, "ignore"))
+    header_fields = [] if header.names is None else fields[header.start - 1] + [""]
     dialect = Dialect(
-        separator=separator,
-        line_end="\r\n" if sample[0].endswith("\r\n") else "\n",
-        # What is written is UTF-8, which Excel only knows by its BOM.
-        bom=has_bom or encoding != "utf-8",
-        has_header=header.names is not None,
+        separator=csv.separator,
+        line_end=line_end[0] if line_end else "\n",
+        header=dict(zip(names, header_fields, strict=False)),
     )
-    return Grid(path, cells, n_rows, header, dialect)
+    grid = Grid(csv.name, cells, rows.n_rows, header, dialect, rows.first_blank)
+    grid = without_footer(replace(grid, csv=csv, has_quotes=rows.has_quotes))
+    # Only a note under the table may have another number of fields.
+    if rows.fault and rows.fault.row < grid.n_rows:
+        raise rows.fault.error
+    return grid
 
 
-@contextmanager
-def _lines(path: Path, encoding: str) -> Iterator[Iterator[str]]:
-    def checked(file: IO[str]) -> Iterator[str]:
-        for number, line in enumerate(iter(partial(file.readline, LONGEST_LINE + 1), ""), 1):
-            if len(line) > LONGEST_LINE:
-                raise TableFileError(
-                    f"{path}: line {number:,} is over the limit of {LONGEST_LINE:,} characters."
-                )
-            yield line.removeprefix(_BOM) if number == 1 else line
-
-    with io.TextIOWrapper(open_bytes(path), encoding, newline="") as file:
-        yield checked(file)
+def _head(csv: CsvFile, more_rows: int = 0) -> list[list[str]]:
+    """The fields of the first rows."""
+    rows: Iterator[list[str]] = (
+        row for block in csv.blocks(_HEAD_BLOCK_SIZE) for row in block.split_rows()
+    )
+    head = list(itertools.islice(rows, headers.LEAST_HEAD_ROWS))
+    n_rows = headers.head_rows(max(map(len, head), default=1)) + more_rows
+    return head + list(itertools.islice(rows, n_rows - len(head)))
 
 
-def _records(lines: Iterator[str], separator: str, *, strict: bool) -> Any:
-    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
-    return csv.reader(lines, delimiter=separator, strict=strict)
+def _cells(fields: list[list[str]]) -> list[list[str]]:
+    return [list(map(unquote, row)) for row in fields]
 
 
-def _find_separator(lines: list[str], path: Path) -> str:
-    # Imported here: it takes longer to load than the rest of the package.
-    import clevercsv
+def _find_separator(csv: CsvFile) -> str:
+    """The one that gives the longest run of rows of one width, and then the most numbers."""
+    usual = "\t" if extension(csv.path.name) == ".tsv" else ","
+    scores = {}
+    for separator in _SEPARATORS:
+        split = replace(csv, separator=separator, quotes_hold_separators=separator != "\t")
+        rows = [row for row in _cells(_head(split)) if row != [""]]
+        divided = [row for row in rows if len(row) > 1]
+        # In a file of one column, some of the cells may hold a separator.
+        least = len(rows) if usual == "\t" != separator else len(rows) / 3
+        if divided and len(divided) >= least:
+            widths = itertools.groupby(map(len, rows))
+            run = max(len(list(run)) for width, run in widths if width > 1)
+            scores[separator] = separator == usual == "\t", run, headers.share_of_values(divided)
+    return max(scores, key=scores.__getitem__, default=usual)
 
-    sample = "\n".join(line[:_SAMPLE_LINE_LENGTH].rstrip("\r\n") for line in lines if line.strip())
-    dialect = sample and clevercsv.Detector().detect(sample.replace("\0", ""), _SEPARATORS)
-    return (dialect and dialect.delimiter) or ("\t" if extension(path) == ".tsv" else ",")
 
-
-def _scan(source: Path | IO[bytes], names: list[str], **options: Any) -> pl.LazyFrame:
+def _scan(
+    source: Path | IO[bytes], names: list[str], separator: str, skip_lines: int
+) -> pl.LazyFrame:
     return pl.scan_csv(
         source,
+        separator=separator,
+        skip_lines=skip_lines,
         has_header=False,
         schema=dict.fromkeys(names, pl.String),
-        # Only blank rows are still too short or too long.
+        # Only blank rows and notes are still too short or too long.
         missing_columns="insert",
         extra_columns="ignore",
         truncate_ragged_lines=True,
         raise_if_empty=False,
         glob=False,
-        **options,
     )
 
 
-def _count_rows(
-    path: Path, header: Header, skipped: int, separator: str, show: Update
-) -> int | None:
-    """None if a row is ragged. Polars would fill a short one with nulls, and say nothing."""
-    import pyarrow as pa
-    import pyarrow.csv
-
-    n_rows, size = 0, path.stat().st_size
-
-    def judge(row: Any) -> str:
-        nonlocal n_rows
-        n_rows += 1
-        return "error" if row.text.strip(f" \t{separator}") else "skip"
-
-    names = list(map(str, range(header.width)))
-    options = (
-        pa.csv.ReadOptions(
-            use_threads=False, block_size=LONGEST_LINE, skip_rows=skipped, column_names=names
-        ),
-        pa.csv.ParseOptions(
-            delimiter=separator,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=judge,
-        ),
-        pa.csv.ConvertOptions(include_columns=["0"], column_types={"0": pa.binary()}),
-    )
-    try:
-        with pa.input_stream(path, "gzip" if is_gzipped(path) else None) as stream:
-            for block, batch in enumerate(pa.csv.open_csv(stream, *options), 1):
-                n_rows += batch.num_rows
-                total = None if is_gzipped(path) else size
-                show(f"Reading {path.name}", block * LONGEST_LINE, total, f"{n_rows:,} rows")
-    except (pa.ArrowInvalid, OSError):
-        return None
-    return n_rows
-
-
-def _polars_agrees(cells: pl.LazyFrame, n_rows: int) -> bool:
-    """It does not for the quote in `5" nail`, or for lines that end in a bare CR."""
-    try:
-        counts = cells.select(pl.len(), pl.struct(pl.all()).count()).collect(engine="streaming")
-    except pl.exceptions.PolarsError:
-        return False
-    return bool(counts.item(0, 0) == n_rows)
-
-
-def _copy_rows(
-    path: Path, encoding: str, header: Header, separator: str, copy: IO[bytes], show: Update
-) -> int:
-    """Write the rows of data as tidy UTF-8, or say which of them is wrong. Gives their number."""
-    number, text = header.start, io.TextIOWrapper(copy, "utf-8", newline="")
-    writer = csv.writer(text, delimiter=separator)
-    with _lines(path, encoding) as lines:
-        list(itertools.islice(_records(lines, separator, strict=False), header.start))
-        try:
-            for number, row in enumerate(_records(lines, separator, strict=True), header.start + 1):
-                if len(row) != header.width and "".join(row).strip():
-                    raise TableFileError(
-                        f"{path}: row {number} has {counted(len(row), 'field')}, but the table has "
-                        f"{header.width} columns: {separator.join(row)[:60]!r}"
-                    )
-                writer.writerow(row if len(row) == header.width else [""] * header.width)
-                if number % 10_000 == 0:
-                    show(f"Reading {path.name}", number, None, f"{number:,} rows")
-        except csv.Error:
-            raise TableFileError(
-                f"{path}: row {number + 1} has a quote that is not closed where its field ends. "
-                'Inside a quoted field, a quote is written as "".'
-            ) from None
-    text.detach().seek(0)
-    return number - header.start
+def _scan_a_copy(
+    csv: CsvFile, names: list[str], start: int, n_rows: int, show: Update
+) -> pl.LazyFrame:
+    """Copy the rows to a standard CSV in UTF-8, which is all that Polars reads."""
+    with tempfile.TemporaryFile() as copy:
+        # An empty first line keeps Polars from taking the first cell for a sign of compression.
+        copy.write(b"\n")
+        copy.flush()
+        done = 0
+        for fields in csv.fields(names, start, n_rows):
+            fields.select(unquoted(pl.all())).write_csv(copy, include_header=False)
+            show(f"Converting {csv.name}", done := done + fields.height, n_rows, "")
+        copy.seek(0)
+        # Polars keeps the file open, and it is gone when the query is.
+        return _scan(copy, names, ",", 1)

@@ -1,17 +1,19 @@
 """From the paths that a user names to the files of a table, and their Hive partitions."""
 
-import glob
 import os
-from collections.abc import Collection, Iterable
+import re
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 import polars as pl
 
 from polars_aepc.errors import TableFileError
-from polars_aepc.files import cells
-from polars_aepc.files.formats import extension, format_of
+from polars_aepc.files import cells, folders
+from polars_aepc.files.folders import Location
+from polars_aepc.files.options import Reading
+from polars_aepc.files.urls import Stamp, Url, is_url
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -20,88 +22,117 @@ _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 @dataclass(frozen=True)
 class TableFile:
-    """One file of a table.
+    """One file of a table, or the folder of a Delta table.
 
     Attributes:
-        path: Where it is.
+        location: Where it is.
         relative: Its place below the folder that holds all that was named.
+        stamp: Its size and version when it was found.
         partition: The value and dtype of each `key=value` folder on that way.
     """
 
-    path: Path
+    location: Location
     relative: Path
+    stamp: Stamp
     partition: dict[str, tuple[object, pl.DataType]] = field(default_factory=dict)
 
+    def __str__(self) -> str:
+        return str(self.location)
 
-def listed(paths: Paths) -> list[Path]:
-    """One path or several, as a list."""
-    return list(map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths))
+    def check_unchanged(self) -> None:
+        """Refuse a local file that has been written to since it was found."""
+        is_local_file = isinstance(self.location, Path) and not self.location.is_dir()
+        if is_local_file and stamp(self.location) != self.stamp:
+            raise TableFileError(f"{self} changed while it was being read. Try again.")
 
 
-def find_files(paths: Paths, text: Collection[str] = ()) -> list[TableFile]:
+def find_files(paths: Paths, reading: Reading) -> list[TableFile]:
     """The files that `paths` name, with those of each folder or pattern in order of name.
 
-    Partition keys are integers or dates if all their values are, unless they are among `text`.
+    Partition keys are integers or dates if all their values are, unless `reading` makes them text.
     """
-    roots = []
-    found: dict[Path, Path] = {}
-    for path in listed(paths):
-        root, files = _expand(path)
-        roots.append(os.path.abspath(root))  # noqa: PTH100 (a link keeps its own name)
+    named = locations(paths, reading)
+    roots, found = [], {}
+    for location in named:
+        root, files = _expand(location)
+        roots.append(_absolute_parts(root))
         for file in files:
-            if found.setdefault(file.resolve(), file) is not file:
+            if (real := file.resolve() if isinstance(file, Path) else file) in found:
                 raise TableFileError(f"{file} is named twice, so its rows would count twice.")
+            found[real] = file
     if not found:
         raise TableFileError("No file was given.")
-    common = os.path.commonpath(roots)
-    placed = [TableFile(path, Path(os.path.relpath(path, common))) for path in found.values()]
-    return _with_partitions(placed, text)
+    if list(found.values()) != named[:1]:
+        folders.check_outside_logged_tables(found.values())
+    depth = len(os.path.commonprefix(roots))  # noqa: RUF071 (these are tuples of names)
+    placed = [TableFile(file, _below(file, depth), stamp(file)) for file in found.values()]
+    # A shell that expands `**` itself also names the parts that Spark has not finished.
+    placed = [file for file in placed if "_temporary" not in file.relative.parts] or placed
+    return _with_partitions(placed, reading.text)
 
 
-def all_inputs(paths: Paths, files: Iterable[TableFile]) -> list[Path]:
+def locations(paths: Paths, reading: Reading) -> list[Location]:
+    """One path or URL, or several, as a list."""
+
+    def parse(path: str | os.PathLike[str]) -> Location:
+        if not is_url(path):
+            return Path(path)
+        if (url := urlsplit(str(path))).scheme == "file":
+            return Path(unquote(url.path))
+        return Url.parse(str(path), reading.storage_options)
+
+    return list(map(parse, [paths] if isinstance(paths, str | os.PathLike) else paths))
+
+
+def local_inputs(paths: Paths, files: Iterable[TableFile]) -> list[Path]:
     """What an output must keep clear of: the folders that were named, and every file."""
-    return [*listed(paths), *(file.path for file in files)]
+    inputs = [*locations(paths, Reading()), *(file.location for file in files)]
+    return [location for location in inputs if isinstance(location, Path)]
 
 
-def tables_in(folder: Path) -> list[Path]:
-    """Leaves out what writers keep unfinished or for themselves: names from `.`, `_` or `~$`."""
-    found = []
-    for parent, folders, names in os.walk(folder, onerror=_raise, followlinks=True):
-        folders[:] = [name for name in folders if not _is_hidden(name)]
-        found += [Path(parent, name) for name in names if not _is_hidden(name)]
-    # In a folder, a .txt is a note about the tables.
-    return sorted(path for path in found if format_of(path) and extension(path) != ".txt")
+def stamp(location: Location) -> Stamp:
+    """What changes when a file, or a Delta table, is written to."""
+    if location.is_dir():
+        return tuple(map(stamp, folders.matches(location / folders.DELTA_LOG, ["*.json"])))
+    if isinstance(location, Url):
+        return location.listed if isinstance(location.listed, tuple) else location.stamp()
+    status = location.stat()
+    return status.st_size, status.st_mtime_ns
 
 
-def _raise(error: OSError) -> None:
-    """A folder that cannot be listed would otherwise be skipped, with all its rows."""
-    raise error
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith((".", "~$")) or (name.startswith("_") and "=" not in name)
-
-
-def _expand(path: Path) -> tuple[Path, list[Path]]:
-    """The folder that the path starts from, and its files."""
-    if path.is_dir():
-        if not (files := tables_in(path)):
-            raise TableFileError(f"The folder {path} holds no table file.")
-        return path, files
-    if path.exists():
-        return path.parent, [path]
-    matches = sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
-    matches = [match for match in matches if not _is_hidden(match.name)]
-    files = [
-        file for match in matches for file in (tables_in(match) if match.is_dir() else [match])
-    ]
+def _expand(location: Location) -> tuple[Location, list[Location]]:
+    """The folder that the location starts from, and its files."""
+    if location.is_dir():
+        if not (files := list(folders.tables_in(location))):
+            raise TableFileError(f"The folder {location} holds no table file.")
+        return location, files
+    if location.exists():
+        return location.parent, [location]
+    root = location
+    while folders.has_wildcard(root) and root != root.parent and not root.is_dir():
+        root = root.parent
+    found = folders.matches(root, location.parts[len(root.parts) :]) if root != location else []
+    files = [file for own in found for file in (folders.tables_in(own) if own.is_dir() else [own])]
     if not files:
-        raise TableFileError(f"{path} does not exist.")
-    root = next(parent for parent in path.parents if not glob.has_magic(str(parent)))
-    return root, list(dict.fromkeys(files))
+        raise TableFileError(f"{location} does not exist.")
+    return root, sorted(set(files), key=lambda file: file.parts)
 
 
-def _with_partitions(files: list[TableFile], text: Collection[str]) -> list[TableFile]:
+def _absolute_parts(location: Location) -> tuple[str, ...]:
+    if isinstance(location, Url):
+        return location.parts
+    return Path(os.path.abspath(location)).parts  # noqa: PTH100 (a link keeps its own name)
+
+
+def _below(file: Location, depth: int) -> Path:
+    """A file's place, less the folders that all share. The drive `C:` becomes a folder `C`."""
+    top, *rest = _absolute_parts(file)
+    names = [re.sub(r"[:/\\]", "", top), *rest]
+    # A key in a bucket may hold `..`, which must not lead out of a mirrored folder.
+    return Path(*(name for name in names[min(depth, len(rest)) :] if name != ".."))
+
+
+def _with_partitions(files: Sequence[TableFile], text: Collection[str]) -> list[TableFile]:
     keys = [
         {
             unquote(key): None if value == _NULL_PARTITION else unquote(value)

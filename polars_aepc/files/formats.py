@@ -1,34 +1,51 @@
-"""The kinds of table file, which a name's extension tells apart."""
+"""The kinds of table file, and the names that tell them apart."""
 
-from pathlib import Path
-from typing import Literal
+import gzip
+from pathlib import Path, PurePath
+from typing import IO, Literal, cast
 
-Format = Literal["parquet", "ipc", "csv", "xlsx"]
+Format = Literal["parquet", "ipc", "csv", "ndjson", "xlsx"]
 
 _PLAIN: dict[str, Format] = {
     **dict.fromkeys((".csv", ".tsv", ".txt"), "csv"),
-    **dict.fromkeys((".parquet", ".pq"), "parquet"),
+    **dict.fromkeys((".parquet", ".parq", ".pq"), "parquet"),
     **dict.fromkeys((".arrow", ".feather", ".ipc"), "ipc"),
+    **dict.fromkeys((".ndjson", ".jsonl"), "ndjson"),
     ".xlsx": "xlsx",
 }
+_SIGNATURES: dict[bytes, Format] = {b"PAR1": "parquet", b"ARRO": "ipc"}
+_GZIP_LEVEL = 1
 EXTENSIONS = f"{', '.join(_PLAIN)}, or .csv.gz and the like"
 
 
-def is_gzipped(path: Path) -> bool:
+def is_gzipped(name: str) -> bool:
     """Whether the name ends in `.gz`."""
-    return path.suffix.lower() == ".gz"
+    return name.lower().endswith(".gz")
 
 
-def extension(path: Path) -> str:
-    """In lower case, and the one before `.gz` if there is that."""
-    return (path.with_suffix("") if is_gzipped(path) else path).suffix.lower()
+def extension(name: str) -> str:
+    """The extension in lower case, which is the one before `.gz` if there is that."""
+    return PurePath(name.lower().removesuffix(".gz")).suffix
 
 
-def format_of(path: Path) -> Format | None:
-    """None for a name that is no table's.
+def format_of(name: str) -> Format | None:
+    """The format that a file's name stands for, if any.
 
-    >>> [format_of(Path(name)) for name in ("a.TSV.gz", "a.feather", "a.xlsx.gz")]
+    >>> [format_of(name) for name in ("a.TSV.gz", "a.feather", "a.xlsx.gz")]
     ['csv', 'ipc', None]
     """
-    found = _PLAIN.get(extension(path))
-    return found if found == "csv" or not is_gzipped(path) else None
+    found = _PLAIN.get(extension(name))
+    return found if found in ("csv", "ndjson") or not is_gzipped(name) else None
+
+
+def format_of_content(start: bytes, name: str) -> Format | None:
+    """The format of a file with a name like `000000_0` or `a.parquet.gzip`, by its first bytes."""
+    # Spark gives its NDJSON the extension of any other JSON.
+    return "ndjson" if extension(name) == ".json" else _SIGNATURES.get(start[:4])
+
+
+def open_unzipped(path: Path, mode: Literal["rb", "wb"] = "rb") -> IO[bytes]:
+    """The file's bytes, through gzip if its name says so."""
+    if is_gzipped(path.name):
+        return cast(IO[bytes], gzip.open(path, mode, _GZIP_LEVEL))
+    return path.open(mode)

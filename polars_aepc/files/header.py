@@ -1,10 +1,9 @@
-"""Which row of a sheet or a text file is the header, judged on its first rows."""
+"""Where a table starts and ends in a sheet or a text file: its header, and the notes under it."""
 
 import itertools
 import re
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from polars_aepc.errors import TableFileError
@@ -12,13 +11,18 @@ from polars_aepc.files.cells import MISSING
 from polars_aepc.files.options import option
 
 MOST_COLUMNS = 50_000
+LEAST_HEAD_ROWS = 10
+FOOTER_ROWS = 30
+"""How many rows from the end a note may be."""
 
 Row = Sequence[str]
 Rows = dict[int, Row]
 """The rows that are not blank, by their index."""
 
 _KINDS = {
-    "number": re.compile(r"[+−-]?(\d[\d,.'\s]*|[.,]\d+)(e[+-]?\d+)?|[+-]?inf", re.IGNORECASE),
+    "number": re.compile(
+        r"[(+−$€£¥₩₹\s-]{,3}(\d[\d,.'\s]*|[.,]\d+)(e[+-]?\d+)?[)%€\s-]{,3}|[+-]?inf", re.IGNORECASE
+    ),
     "date": re.compile(r"\d{1,4}[/-]\d\d?[/-]\d{1,4}([ T].*)?"),
 }
 _YEAR = re.compile(r"(19|20)\d\d")
@@ -48,10 +52,10 @@ class _Start(NamedTuple):
 
 def head_rows(width: int) -> int:
     """How many rows to judge by, of a table with so many columns."""
-    return min(max(50_000 // max(width, 1), 10), 200)
+    return min(max(50_000 // max(width, 1), LEAST_HEAD_ROWS), 200)
 
 
-def find_header(rows: Sequence[Row], source: Path, header_row: int | None) -> Header:
+def find_header(rows: Sequence[Row], source: str, header_row: int | None) -> Header:
     """The header has words where the rows under it have numbers or dates. Above it are titles."""
     filled = {i: row for i, row in enumerate(rows) if _filled(row)}
     if not filled:
@@ -59,18 +63,73 @@ def find_header(rows: Sequence[Row], source: Path, header_row: int | None) -> He
     if header_row and header_row - 1 not in filled:
         raise TableFileError(f"{source}: row {header_row} is empty, so it cannot be the header.")
     index = header_row - 1 if header_row else None
+    end = (None if header_row else find_footer(filled)) or len(rows)
+    filled = _evened({i: row for i, row in filled.items() if i < end})
     if header_row is None:
         index = _find(filled, source)
     first = min(filled) if index is None else index
-    if (width := len(rows[first])) > MOST_COLUMNS:
+    if (width := len(filled[first])) > MOST_COLUMNS:
         raise TableFileError(f"{source} has {width:,} columns; the limit is {MOST_COLUMNS:,}.")
-    return Header(None, width, first) if index is None else Header(rows[index], width, index + 1)
+    return Header(None, width, first) if index is None else Header(filled[index], width, index + 1)
 
 
-def _find(rows: Rows, source: Path) -> int | None:
+def find_footer(rows: Rows) -> int | None:
+    """The index of the first of the notes under a table, if it has any.
+
+    Notes come after a blank row, and none of them looks like a row of the table above.
+    """
+    indexes, cells = list(rows), list(rows.values())
+    for k in range(max(len(rows) - FOOTER_ROWS, 1), len(rows)):
+        if indexes[k] - 1 in rows:
+            continue
+        above = [row for row in cells[:k] if _filled(row) > 1][-FOOTER_ROWS:]
+        table = [row for row in above[1:] if len(row) == len(above[-1])]
+        typed = _typed_columns(table)
+        if table and not any(_is_record(row, len(table[0]), typed) for row in cells[k:]):
+            return indexes[k]
+    return None
+
+
+def share_of_values(rows: Sequence[Row]) -> float:
+    """The share of cells that are numbers or dates."""
+    kinds = [_kind(cell) for row in rows[:LEAST_HEAD_ROWS] for cell in row[:100]]
+    return sum(kind in _KINDS for kind in kinds) / len(kinds)
+
+
+def _is_record(row: Row, width: int, typed: dict[int, str]) -> bool:
+    """Whether several cells are filled, with values rather than words where values belong."""
+    fits = Counter(
+        _kind(cell) == typed[j] for j, cell in enumerate(row) if j in typed and _kind(cell)
+    )
+    is_full = 2 * _filled(row) > width and not fits[False]
+    return _filled(row) > 1 and (fits[True] >= max(fits[False], 1) or is_full)
+
+
+def _evened(rows: Rows) -> Rows:
+    """The rows, with the header made as wide as the data if only a last separator differs."""
+    later = list(rows.values())[len(rows) // 2 :]
+    width = _usual_width(later)
+    usual = [row for row in later if len(row) == width]
+    if 2 * len(usual) <= len(later):
+        return rows
+    all_end_in_a_separator = not any(row[-1].strip() for row in usual)
+
+    def evened(row: Row) -> Row:
+        if len(row) == width - 1 and all_end_in_a_separator and row[-1].strip():
+            return [*row, ""]
+        return row[:-1] if len(row) == width + 1 and not row[-1].strip() else row
+
+    return {i: evened(row) for i, row in rows.items()}
+
+
+def _usual_width(rows: Sequence[Row]) -> int:
+    return Counter(map(len, rows)).most_common(1)[0][0]
+
+
+def _find(rows: Rows, source: str) -> int | None:
     """The header's index, or None if the first row is data."""
     top, later = min(rows), list(rows.values())[len(rows) // 2 :]
-    width = Counter(map(len, later)).most_common(1)[0][0]
+    width = _usual_width(later)
     whole = {i: row for i, row in rows.items() if len(row) == width}
     typed = _typed_columns([row for row in later if len(row) == width]) if len(rows) > 1 else {}
     found = _above_values(whole, typed) if typed else _among_words(rows, whole)

@@ -1,9 +1,9 @@
 """What a caller can say about a file, where the file itself does not."""
 
 import codecs
-from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Literal, TypedDict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypedDict
 
 from polars_aepc.errors import ParameterError
 
@@ -21,6 +21,8 @@ class ScanOptions(TypedDict, total=False):
     decimal: Decimal | None
     date_order: DateOrder | None
     sheet: str | None
+    keep_totals: bool
+    storage_options: Mapping[str, Any] | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +42,8 @@ class Reading:
     decimal: Decimal | None = None
     date_order: DateOrder | None = None
     sheet: str | None = None
+    keep_totals: bool = False
+    storage_options: Mapping[str, Any] | None = field(default=None, repr=False)
     typed: Collection[str] = ()
     checked: Collection[str] | None = None
     checks_dates: bool = True

@@ -1,32 +1,41 @@
 """Opening table files."""
 
+import importlib.util
+import zlib
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Unpack
 
 import polars as pl
-import polars.selectors as cs
 
 from polars_aepc.columns import require
-from polars_aepc.errors import TableFileError
-from polars_aepc.files import parquet
-from polars_aepc.files.column_types import find_types
-from polars_aepc.files.csv_reader import read_csv
+from polars_aepc.errors import InputError, TableFileError
 from polars_aepc.files.find import Paths, TableFile, find_files
-from polars_aepc.files.formats import EXTENSIONS, format_of
-from polars_aepc.files.grid import Grid, without_blank_rows
+from polars_aepc.files.formats import EXTENSIONS, Format, format_of, format_of_content
+from polars_aepc.files.grid_part import GridPart
 from polars_aepc.files.options import Reading, ScanOptions
-from polars_aepc.files.table import Table, as_written, combine
-from polars_aepc.files.totals import check_last_row
-from polars_aepc.files.xlsx_reader import read_xlsx
+from polars_aepc.files.part import Part
+from polars_aepc.files.table import Table, combine
+from polars_aepc.files.urls import Url
 from polars_aepc.progress import Update, progress_bar, quiet
+from polars_aepc.row_limit import check_row_count
 
 # A fit queries a wide table once for each few columns, and would plan the parsing of all each time.
 _WIDE, _CELLS_HELD = 500, 20_000_000
+# PyArrow's errors are of the first three kinds.
+_DAMAGE = (
+    OSError,
+    ValueError,
+    NotImplementedError,
+    EOFError,
+    zlib.error,
+    pl.exceptions.PolarsError,
+)
 
 
 def scan(path: Paths, **options: Unpack[ScanOptions]) -> pl.LazyFrame:
-    """A LazyFrame of Parquet, Arrow IPC, CSV, TSV or xlsx files, read as the commands read them.
+    """A LazyFrame of Parquet, Arrow, CSV, NDJSON, xlsx or Delta, read as the commands read it.
 
     A text file's encoding, separator and header row are found, and its column types are decided on
     all its rows, so it is read through during this call. `NA`, `?` and the like are missing values
@@ -34,7 +43,7 @@ def scan(path: Paths, **options: Unpack[ScanOptions]) -> pl.LazyFrame:
     are for what a file leaves unclear, and the error then names the one to give.
 
     Args:
-        path: One or more files, patterns or folders, with the same columns. Folders named
+        path: One or more files, patterns, folders or URLs, with the same columns. Folders named
             `key=value` become columns.
         text: Columns of a text file or a sheet to keep as text, whatever they look like.
         encoding: Any that Python knows.
@@ -43,13 +52,15 @@ def scan(path: Paths, **options: Unpack[ScanOptions]) -> pl.LazyFrame:
         decimal: `"."` or `","`.
         date_order: `"dmy"` or `"mdy"`, for dates such as 01/02/2024.
         sheet: The name of a workbook's sheet.
+        keep_totals: Whether a row that holds the sum of others is data. By default it is an error.
+        storage_options: The credentials and settings of an object store, as Polars takes them.
 
     Raises:
         TableFileError: The file is missing, damaged or ambiguous, a row has the wrong number of
             fields, or a column of numbers holds a stray word.
     """
     reading = Reading(**options)
-    table = read_files(find_files(path, reading.text), reading)
+    table = read_files(find_files(path, reading), reading)
     require(reading.text, table.values.collect_schema(), table.source)
     return table.values
 
@@ -57,68 +68,83 @@ def scan(path: Paths, **options: Unpack[ScanOptions]) -> pl.LazyFrame:
 def read_files(files: Sequence[TableFile], reading: Reading, *, progress: bool = False) -> Table:
     """The files as one table."""
     with progress_bar(show=progress, delay=1) as show:
-        tables: list[Table] = []
+        parts: list[Part] = []
         for file in files:
-            show("Reading", len(tables), len(files), file.path.name)
-            tables.append(read_file(file, reading, show if len(files) == 1 else quiet))
-    names = set(tables[0].values.collect_schema())
+            show("Reading", len(parts), len(files), file.location.name)
+            parts.append(read_file(file, reading, show if len(files) == 1 else quiet))
+    names = set(parts[0].values.collect_schema())
     checked = names if reading.checked is None else {*reading.checked, *reading.typed}
-    table = combine(tables, names - checked)
-    is_parsed = format_of(files[0].path) in ("csv", "xlsx")
+    table = combine(parts, names - checked)
+    is_parsed = isinstance(parts[0], GridPart)
     if is_parsed and len(names) > _WIDE and len(names) * table.n_rows <= _CELLS_HELD:
-        return replace(table, rows=table.rows.collect(engine="streaming").lazy())
+        return replace(table, values=table.values.collect(engine="streaming").lazy())
     return table
 
 
-def read_file(file: TableFile, reading: Reading, show: Update = quiet) -> Table:
-    """One file's rows, with the columns of its partition after its own."""
-    table = read_own_columns(file, reading, show)
-    return replace(table, rows=with_partition(table.rows, file))
-
-
-def with_partition(rows: pl.LazyFrame, file: TableFile) -> pl.LazyFrame:
-    """The rows with a column for each key of the file's partition that they lack."""
-    schema = rows.collect_schema()
-    return rows.with_columns(
-        pl.lit(value, dtype).alias(name)
-        for name, (value, dtype) in file.partition.items()
-        if name not in schema
-    )
-
-
-def read_own_columns(file: TableFile, reading: Reading, show: Update = quiet) -> Table:
+def read_file(file: TableFile, reading: Reading, show: Update = quiet) -> Part:
     """One file's rows, without its partition."""
-    path, kind = file.path, format_of(file.path)
-    if kind is None:
-        raise TableFileError(f"{path} is not a kind of file that can be read ({EXTENSIONS}).")
     try:
-        if kind == "csv":
-            return _typed(read_csv(path, reading, show), reading, show)
-        if kind == "xlsx":
-            return _typed(read_xlsx(path, reading), reading, show)
-        if kind == "parquet":
-            rows, n_rows = parquet.scan(path)
-        else:
-            rows = pl.scan_ipc(path, glob=False)
-            n_rows = rows.select(pl.len()).collect().item()
-        return Table(str(path), rows, n_rows)
-    except (pl.exceptions.PolarsError, OSError) as error:
-        raise TableFileError(f"{path} cannot be read: {str(error).splitlines()[0]}") from error
+        part = _read(file, reading, show)
+    except InputError:
+        file.check_unchanged()
+        raise
+    except _DAMAGE as error:
+        file.check_unchanged()
+        raise TableFileError(f"{file} cannot be read: {str(error).splitlines()[0]}") from error
+    check_row_count(part.n_rows, str(file))
+    return part
 
 
-def _typed(grid: Grid, reading: Reading, show: Update) -> Table:
-    types = find_types(grid, reading, show)
-    names = grid.cells.collect_schema().names()
-    # A separator at the end of each row, or a margin, makes a column with no name and no cells.
-    header = grid.header.names or [""] * len(names)
-    names = [
-        n for n, cell in zip(names, header, strict=True) if cell.strip() or n not in types.empty
-    ]
-    cells, n_rows = without_blank_rows(grid)
-    rows = cells.select(cs.by_name(names)).select(
-        *(types.value(name).alias(name) for name in names), pl.all().name.map(as_written)
-    )
-    dialect = replace(grid.dialect, decimal="." if grid.fractions else types.decimal or ".")
-    table = Table(str(grid.source), rows, n_rows, dialect, types.codes, grid.strings)
-    check_last_row(grid, table.values)
-    return table
+def _read(file: TableFile, reading: Reading, show: Update) -> Part:
+    """Each format's reader is imported here, so that a program waits only for those it uses."""
+    location = file.location
+    if location.is_dir():
+        return _read_delta(file)
+    if not (file.stamp[0] or isinstance(location, Url)):
+        raise TableFileError(f"{file} is empty.")
+    if isinstance(location, Url) and (location.is_web or _format(file, location) != "parquet"):
+        location = location.download()
+    kind = _format(file, location)
+    if kind in ("parquet", "ipc"):
+        from polars_aepc.files.arrow_reader import read_arrow
+
+        return read_arrow(file, location, kind)
+    assert isinstance(location, Path)
+    if kind == "ndjson":
+        from polars_aepc.files.ndjson_reader import read_ndjson
+
+        return read_ndjson(file, location)
+    if kind == "xlsx":
+        from polars_aepc.files.xlsx_reader import read_xlsx
+
+        return GridPart.of(file, read_xlsx(location, str(file), reading), reading, show)
+    from polars_aepc.files.csv_reader import read_csv
+
+    return GridPart.of(file, read_csv(location, str(file), reading, show), reading, show)
+
+
+def _format(file: TableFile, location: Path | Url) -> Format:
+    if not (kind := format_of(file.location.name)):
+        with location.open("rb") as content:
+            kind = format_of_content(content.read(4), file.location.name)
+    if not kind:
+        raise TableFileError(f"{file} is not a kind of file that can be read ({EXTENSIONS}).")
+    return kind
+
+
+def _read_delta(file: TableFile) -> Part:
+    if not importlib.util.find_spec("deltalake"):
+        raise TableFileError(f"{file} is a Delta table: install this package with [delta].")
+    from deltalake import DeltaTable
+    from deltalake.exceptions import DeltaError
+
+    location = file.location
+    options = dict(location.storage_options) if isinstance(location, Url) else {}
+    try:
+        # The version is fixed, so that every pass sees the same rows while others write.
+        table = DeltaTable(str(location), storage_options=options or None)
+        values = pl.scan_delta(table)
+        n_rows = values.select(pl.len()).collect(engine="streaming").item()
+    except DeltaError as error:
+        raise TableFileError(f"{file} cannot be read: {str(error).splitlines()[0]}") from error
+    return Part(file=file, format="parquet", values=values, n_rows=n_rows)

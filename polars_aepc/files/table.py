@@ -1,81 +1,87 @@
-"""Rows from files, with what it takes to write them back as they came."""
+"""The rows of one or more files as one table."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 
 import polars as pl
-import polars.selectors as cs
 
-from polars_aepc.columns import by_name, family, require
+from polars_aepc.columns import family, require
 from polars_aepc.errors import ColumnError
-from polars_aepc.files.grid import Dialect
+from polars_aepc.files.grid_part import GridPart
 from polars_aepc.files.options import option
-
-_PREFIX = "\x1f"
-
-
-def as_written(name: str) -> str:
-    """The name under which a column's cells are kept as they were written."""
-    return _PREFIX + name
+from polars_aepc.files.part import Part
+from polars_aepc.wording import counted
 
 
 @dataclass(frozen=True)
 class Table:
-    """One query for both a table's values and their spelling, so that it is read once.
+    """Files with the same columns.
 
     Attributes:
-        source: What to call it in a message.
-        rows: The typed columns, and for a text file or a sheet each one's `as_written` too.
-        n_rows: How many there are.
-        codes: The text columns that hold digits, such as 00123.
-        strings: The columns that a workbook stored as text.
+        values: The typed rows of all the parts, with the columns of their partitions.
     """
 
-    source: str
-    rows: pl.LazyFrame
-    n_rows: int
-    dialect: Dialect = field(default_factory=Dialect)
-    codes: Collection[str] = ()
-    strings: Collection[str] = ()
+    parts: Sequence[Part]
+    values: pl.LazyFrame
 
     @property
-    def values(self) -> pl.LazyFrame:
-        """The typed columns."""
-        return values_of(self.rows)
+    def source(self) -> str:
+        """What to call it in a message."""
+        return str(self.parts[0].file)
+
+    @property
+    def n_rows(self) -> int:
+        """How many rows it has."""
+        return sum(part.n_rows for part in self.parts)
+
+    @property
+    def index(self) -> set[str]:
+        """The numeric columns that pandas saved as the frame's index."""
+        return {name for part in self.parts for name in part.index}
+
+    def notices(self) -> list[str]:
+        """What a command should tell its user about the reading."""
+        notices = []
+        for grid in (part.grid for part in self.parts if isinstance(part, GridPart)):
+            if grid.csv and grid.csv.encoding != "utf-8":
+                notices.append(f"Read {grid.source} as {grid.csv.encoding} (see --encoding)")
+            if grid.n_notes:
+                notes = counted(grid.n_notes, "row")
+                notices.append(f"Dropped {notes} of notes under the table in {grid.source}")
+        return notices
 
 
-def values_of(rows: pl.LazyFrame) -> pl.LazyFrame:
-    """The rows without their cells as written."""
-    return rows.drop(cs.starts_with(_PREFIX))
-
-
-def combine(tables: Sequence[Table], is_free: Collection[str]) -> Table:
-    """The rows of several tables. It is written back as the first was.
+def combine(parts: Sequence[Part], is_free: Collection[str] = ()) -> Table:
+    """The rows of several files.
 
     Args:
-        is_free: The columns that may become text, if they are that in any of the tables.
+        is_free: The columns that may become text, if they are that in any of the files.
     """
-    if len(tables) == 1:
-        return tables[0]
-    schemas = [table.rows.collect_schema() for table in tables]
+    if len(parts) == 1:
+        return Table(parts, parts[0].values.with_columns(parts[0].partition()))
+    grids = [part for part in parts if isinstance(part, GridPart)]
+    _check_units(grids)
+    schemas = [part.values.collect_schema() for part in parts]
     text = {n for schema in schemas for n, dtype in schema.items() if dtype == pl.String}
-    text &= {*is_free, *(name for table in tables for name in table.codes)}
-    # Cells with two decimal marks cannot go into one file as they are.
-    is_alike = len({table.dialect.decimal for table in tables}) == 1
-    common = set.intersection(*map(set, schemas))
+    text &= {*is_free, *(name for part in grids for name in part.types.codes)}
     frames = []
-    for table, schema in zip(tables, schemas, strict=True):
-        retyped = [n for n in text if as_written(n) in schema and schema[n] != pl.String]
-        rows = table.rows.with_columns(by_name(as_written(name)).alias(name) for name in retyped)
-        spare = [n for n in schema if n.startswith(_PREFIX) and not (is_alike and n in common)]
-        frames.append((table.source, rows.drop(cs.by_name(spare))))
-    return replace(
-        tables[0],
-        rows=stack(frames),
-        n_rows=sum(table.n_rows for table in tables),
-        codes=text,
-        strings=set.intersection(*(set(table.strings) for table in tables)),
-    )
+    for part, schema in zip(parts, schemas, strict=True):
+        retyped = [name for name in text if schema.get(name, pl.String) != pl.String]
+        rows = part.select(schema.names(), retyped) if retyped else part.values
+        frames.append((str(part.file), rows.with_columns(part.partition())))
+    return Table(parts, stack(frames))
+
+
+def _check_units(parts: Sequence[GridPart]) -> None:
+    seen: dict[str, tuple[str, GridPart]] = {}
+    for part in parts:
+        for name, unit in part.types.units.items():
+            first_unit, first = seen.setdefault(name, (unit, part))
+            if unit != first_unit:
+                raise ColumnError(
+                    f"Column {name!r} is in {first_unit!r} in {first.file} but in {unit!r} in "
+                    f"{part.file}. Convert it, or read it as text with {option('text')}."
+                )
 
 
 def stack(frames: Sequence[tuple[str, pl.LazyFrame]]) -> pl.LazyFrame:
@@ -84,10 +90,10 @@ def stack(frames: Sequence[tuple[str, pl.LazyFrame]]) -> pl.LazyFrame:
     Integers may meet floats, but numbers may not meet text, which would turn them into text.
     """
     first_source, first = frames[0]
-    names = values_of(first).collect_schema()
+    names = first.collect_schema()
     seen: dict[str, tuple[str, pl.DataType]] = {}
     for source, frame in frames:
-        schema = values_of(frame).collect_schema()
+        schema = frame.collect_schema()
         require(names, schema, source)
         require(schema, names, first_source)
         for name, dtype in schema.items():

@@ -33,7 +33,7 @@ def changes(model: Model, rows: pl.LazyFrame) -> pl.DataFrame:
             max=before.max(),
             min_after=after.min(),
             max_after=after.max(),
-            rows=pl.len().cast(pl.Int64),
+            rows=before.is_null().cast(pl.Int64).sum() + before.is_not_null().cast(pl.Int64).sum(),
         ).alias(name)
 
     if not copies:

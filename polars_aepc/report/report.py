@@ -15,6 +15,7 @@ from polars_aepc.frame_namespace import FrameNamespace
 from polars_aepc.model import Model
 from polars_aepc.report import measures, plots
 from polars_aepc.report.page import save_page
+from polars_aepc.row_limit import check_row_count
 from polars_aepc.settings import Settings
 from polars_aepc.target import holds_classes
 
@@ -44,6 +45,7 @@ class Report:
         rows, self._model = frame.lazy(), model
         self.changes = measures.changes(model, rows)
         self._n_rows = self.changes["rows"][0] if model.columns else 0
+        check_row_count(self._n_rows, "The table")
         self._target = model.target if model.target in rows.collect_schema() else None
         names = [*model.columns, *model.by, *([] if self._target is None else [self._target])]
         self._before = measures.sample(rows, list(dict.fromkeys(names)), self._n_rows)

@@ -14,6 +14,8 @@ from polars_aepc.streaming.shape import is_integral
 Columns = str | pl.Expr | Iterable[str] | None
 """Names, or a selector."""
 
+_NO_MEASUREMENT = "No column is a measurement: the table has no numeric column"
+
 
 class Choice(NamedTuple):
     """The columns to fit, the keys to group by, and the columns left out, with why."""
@@ -24,9 +26,14 @@ class Choice(NamedTuple):
 
 
 def choose(
-    schema: pl.Schema, target: str | None, columns: Columns, by: Columns, exclude: Collection[str]
+    schema: pl.Schema,
+    target: str | None,
+    columns: Columns,
+    by: Columns,
+    exclude: Collection[str],
+    index: Collection[str],
 ) -> Choice:
-    """Check the names, and set aside the target and the keys."""
+    """Check the names, and set aside the target, the keys and the `index`."""
     require([] if target is None else [target], schema, "the table")
     keys = _names(schema, by)
     asked = _names(schema, cs.numeric() if columns is None else columns)
@@ -36,11 +43,13 @@ def choose(
         skipped[target] = "the target"
     chosen = [name for name in asked if name not in skipped]
     if not chosen:
-        what = "The table has no numeric column" if columns is None else "No column was chosen"
+        what = _NO_MEASUREMENT if columns is None else "No column was chosen"
         raise ColumnError(f"{what} to fit{', besides ' * bool(skipped)}{', '.join(skipped)}.")
     for name in chosen:
         require_numbers(name, schema[name])
-        if columns is None and is_integral(schema[name]) and roles.named_like_a_key(name):
+        if columns is None and (name in index or roles.named_like_an_index(name)):
+            skipped[name] = roles.AN_INDEX
+        elif columns is None and is_integral(schema[name]) and roles.named_like_a_key(name):
             skipped[name] = roles.NAMED_LIKE_A_KEY
     return Choice([name for name in chosen if name not in skipped], keys, skipped)
 

@@ -7,18 +7,17 @@ from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
+from pathlib import Path
 from typing import TypeVar, Unpack
 
 import polars as pl
 
 from polars_aepc.columns import by_name, require
 from polars_aepc.errors import ParameterError
-from polars_aepc.files import parquet
 from polars_aepc.files.find import Paths, TableFile, find_files
-from polars_aepc.files.formats import format_of
 from polars_aepc.files.options import Reading, ScanOptions
 from polars_aepc.files.read import read_file, read_files
-from polars_aepc.files.table import stack
+from polars_aepc.files.table import combine, stack
 from polars_aepc.model import Model
 from polars_aepc.settings import PUBLISHED, Settings
 from polars_aepc.streaming.choice import Columns
@@ -62,14 +61,15 @@ def fit_files(
     if max_tasks < 1:
         raise ParameterError(f"max_tasks must be at least 1; got {max_tasks}.")
     reading = Reading(**options, checks_dates=False)
-    files = find_files(paths, reading.text)
+    files = find_files(paths, reading)
     source: Source
     if executor is None:
         table = read_files(files, reading, progress=progress)
-        source = FrameSource(table.values, table.n_rows)
+        source, index = FrameSource(table.values, table.n_rows), table.index
     else:
-        source = FileSource(files, reading, executor, max_tasks)
-    return fit(source, target, columns, by, settings, progress=progress)
+        source = remote = FileSource(files, reading, executor, max_tasks)
+        index = remote.index
+    return fit(source, target, columns, by, settings, index=index, progress=progress)
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,11 @@ class _Part:
 
 
 class FileSource:
-    """A `Source` of files that an executor's workers read."""
+    """A `Source` of files that an executor's workers read.
+
+    Attributes:
+        index: As a `Table` has it, and so are the `notices`.
+    """
 
     whole = False
 
@@ -95,12 +99,14 @@ class FileSource:
         rows_per_task: int = _ROWS_PER_TASK,
     ) -> None:
         self._reading, self._executor, self._max_tasks = reading, executor, max_tasks
-        files = [replace(file, path=file.path.absolute()) for file in files]
+        files = [_absolute(file) for file in files]
         tasks = (partial(_describe, file, reading, rows_per_task, os.getpid()) for file in files)
         described = [description for _, description in sorted(self._results(tasks))]
-        schemas, sizes, cuts = zip(*described, strict=True)
+        schemas, sizes, cuts, indexes, notices = zip(*described, strict=True)
+        self.index: set[str] = set().union(*indexes)
+        self.notices = [notice for own in notices for notice in own]
         headers = [
-            (str(file.path), schema.to_frame(eager=False))
+            (str(file), schema.to_frame(eager=False))
             for file, schema in zip(files, schemas, strict=True)
         ]
         self.schema = stack(headers).collect_schema()
@@ -115,7 +121,7 @@ class FileSource:
         self, columns: Sequence[str], empty: Callable[[], S], batching: Batching, advance: Advance
     ) -> S:
         """See `Source`."""
-        dtypes = {name: self.schema[name] for name in columns}
+        dtypes = {name: self.schema[name] for name in columns or self.schema.names()[:1]}
         tasks = (
             partial(_summarise, part, self._reading, dtypes, empty, batching)
             for part in self._parts
@@ -145,6 +151,12 @@ class FileSource:
                 future.cancel()
 
 
+def _absolute(file: TableFile) -> TableFile:
+    """A worker may have another working directory."""
+    is_local = isinstance(file.location, Path)
+    return replace(file, location=Path(str(file)).absolute()) if is_local else file
+
+
 def _run(task: Callable[[], T], token: str) -> T:
     """The token keeps Dask from reusing the result of an equal task, read from an older file."""
     return task()
@@ -152,15 +164,15 @@ def _run(task: Callable[[], T], token: str) -> T:
 
 def _describe(
     file: TableFile, reading: Reading, rows_per_task: int, driver: int
-) -> tuple[pl.Schema, int, list[int]]:
+) -> tuple[pl.Schema, int, list[int], set[str], list[str]]:
     if _IMPORTED_IN == driver != os.getpid():
         raise ParameterError(
             "The executor forks its workers, and Polars hangs in a forked process. Pass "
             'mp_context=multiprocessing.get_context("spawn") to it.'
         )
-    table = read_file(file, reading)
-    cuts = parquet.cuts(file.path, rows_per_task) if format_of(file.path) == "parquet" else [0]
-    return table.values.collect_schema(), table.n_rows, cuts
+    table = combine([read_file(file, reading)])
+    cuts = table.parts[0].cuts(rows_per_task)
+    return table.values.collect_schema(), table.n_rows, cuts, table.index, table.notices()
 
 
 def _summarise(
@@ -170,8 +182,8 @@ def _summarise(
     empty: Callable[[], S],
     batching: Batching,
 ) -> tuple[S, int]:
-    rows = read_file(part.file, reading).values
-    require(dtypes, rows.collect_schema(), str(part.file.path))
+    rows = combine([read_file(part.file, reading)]).values
+    require(dtypes, rows.collect_schema(), str(part.file))
     if part.offset or part.length:
         rows = rows.slice(part.offset, part.length)
     rows = rows.select(by_name(name).cast(dtype) for name, dtype in dtypes.items())

@@ -32,13 +32,14 @@ def fit(
     settings: Settings,
     *,
     exclude: Collection[str] = (),
+    index: Collection[str] = (),
     progress: bool = False,
     budget: Budget = _BUDGET,
 ) -> Model:
-    """The exact parameters of a source's columns."""
+    """The exact parameters of a source's columns. An `index` is fitted only if it is named."""
     if target is None:
         settings.check_without_target()
-    names, keys, skipped = choose(source.schema, target, columns, by, exclude)
+    names, keys, skipped = choose(source.schema, target, columns, by, exclude, index)
     found: _Searches = {}
     with progress_bar(show=progress, delay=_SECONDS_BEFORE_PROGRESS) as show:
         passes = Passes(source, target, keys, budget, show)

@@ -1,7 +1,10 @@
 import json
 import re
+import subprocess
+import sys
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from typer.testing import CliRunner
@@ -104,6 +107,10 @@ def test_the_inferred_task(values, task):
         ("fit in.csv --target churn --val few.csv -o few.csv", "few.csv is also an input"),
         ("fit in.csv --target churn -o new --report new", "--report and --output are both"),
         ("fit in.csv --target churn --encoder cnn -o new", "--encoder.*'cnn'"),
+        ("fit in.csv --target churn -o few.csv", "few.csv: it holds a table"),
+        ("fit in.csv --target churn -o new --report few.csv", "few.csv: it holds a table"),
+        ("fit in.csv --target churn -o new --report m", "m: it holds a RaTab model"),
+        ("fit in.csv --target churn -o new --checkpoint few.csv", "few.csv"),
         ("embed in.csv --model m -o m", "m is also an input"),
         ("fit in.csv --target churn --exclude z -o new", "'z' is not in in.csv"),
         ("fit in.csv --target churn --task regression -o new", "'churn' is String, not numbers"),
@@ -179,6 +186,41 @@ def test_a_checkpoint_resumes(folder, tmp_path):
         )
         assert jax_ratab.load(tmp_path / "m").history_ == jax_ratab.load(folder / "m").history_
     assert saved[0] == saved[1] != {}
+
+
+def test_a_full_disk_at_a_checkpoint_is_one_line(folder, tmp_path):
+    pytest.importorskip("resource")
+    program = (
+        "import resource as r\nr.setrlimit(r.RLIMIT_FSIZE, (20_000, 20_000))\n"
+        "from jax_ratab.cli.app import app\napp()"
+    )
+    options = ("--target", "churn", "--members", "1", "--checkpoint", "run", "-o", "m")
+    command = [sys.executable, "-c", program, "fit", folder / "in.csv", *options]
+    result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    assert result.returncode == 2
+    assert result.stderr == "Error: Cannot write a checkpoint in run: File too large\n"
+
+
+def test_a_pandas_index_is_kept_and_not_learned_from(folder, tmp_path):
+    frame = aepc.scan(folder / "in.csv").collect().to_pandas().drop(columns="user_id")
+    frame["churn"] = frame["churn"].replace({"yes": "=1+1"})
+    frame["at"] = pd.date_range("2024-01-01", periods=70, tz="+05:30")
+    frame.index = pd.MultiIndex.from_arrays([np.arange(70) ** 2] * 2, names=[None, "customer"])
+    frame.to_parquet(source := tmp_path / "in.parquet")
+    source.chmod(0o600)
+    options = ("--target", "churn", "--members", 1, "-o", tmp_path / "m", "--json")
+    result = json.loads(ratab("fit", source, *options).stdout)
+    assert result["columns"] == ["size", "plan", "at"]
+    assert set(result["left_out"].values()) == {"the index of a pandas frame"}
+    assert (tmp_path / "m").stat().st_mode & 0o777 == 0o600
+
+    ratab("predict", source, "--model", tmp_path / "m", "-o", tmp_path / "out.parquet")
+    written = pd.read_parquet(tmp_path / "out.parquet")
+    pd.testing.assert_frame_equal(written[frame.columns], pd.read_parquet(source))
+    printed = ratab("predict", source, "--model", tmp_path / "m", "-o", tmp_path / "o.csv").stdout
+    n_formulas = (written[["churn", "prediction"]] == "=1+1").sum().sum()
+    assert f"Put a ' before {n_formulas} cells" in printed
+    assert set(pl.read_csv(tmp_path / "o.csv")["prediction"]) == {"'=1+1", "no"}
 
 
 def test_demo():

@@ -1,6 +1,7 @@
 """Models of each format version, fitted on generated rows, with what they predicted when saved."""
 
 import json
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 
 from jax_ratab import load
 from jax_ratab.archive import FORMAT_VERSION
+from polars_aepc import ModelFileError
 
 SAVED = Path(__file__).with_name("saved")
 
@@ -24,3 +26,24 @@ def test_saved_models_predict_as_they_did(version):
     np.testing.assert_allclose(classifier.predict_proba(rows), expected["probabilities"], atol=1e-4)
     np.testing.assert_allclose(embedder.embed(rows), expected["embeddings"], atol=1e-4)
     assert classifier.classes_.tolist() == expected["classes"]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda text: text.replace('"n_bins": 3', '"n_bins": 100000000'), "do not fit"),
+        (lambda text: text.replace('"width": 8', '"width": 100000000'), "do not fit"),
+        (lambda text: text.replace('"members": 2', '"members": 100000000'), "do not fit"),
+        (lambda text: text + " " * 65_000_000, "the limit for its size"),
+        (lambda text: "[" * 100_000, "damaged"),
+    ],
+)
+def test_a_file_that_asks_for_too_much_is_refused(tmp_path, change, message):
+    with (
+        zipfile.ZipFile(SAVED / "v1-regressor.ratab") as saved,
+        zipfile.ZipFile(tmp_path / "m", "w", zipfile.ZIP_DEFLATED) as changed,
+    ):
+        changed.writestr("model.json", change(saved.read("model.json").decode()))
+        changed.writestr("weights.safetensors", saved.read("weights.safetensors"))
+    with pytest.raises(ModelFileError, match=message):
+        load(tmp_path / "m")

@@ -141,6 +141,42 @@ def test_check_finds_drift():
     assert result_of("check one.csv --model m.json")["drifted"] == []
 
 
+def test_what_the_reading_did_is_said():
+    rows = "".join(f"{x},Köln\n" for x in B["x"])
+    Path("de.csv").write_bytes(f"x,Größe\n{rows}\nQuelle: wir\n".encode("cp1252"))
+    for command in ("fit de.csv -o new.json", "apply de.csv --model m.json -o out.csv"):
+        encoding, notes = result_of(command)["notices"]
+        assert "de.csv as cp1252" in encoding
+        assert "Dropped 1 row of notes" in notes
+        assert encoding in run(command).stdout
+
+
+@pytest.mark.parametrize("name", ["keys.csv", "keys.parquet"])
+def test_a_table_with_no_measurement(name):
+    rows = pl.DataFrame({"id": range(50), "name": "Kim"})
+    rows.write_csv("keys.csv")
+    rows.write_parquet("keys.parquet")
+    assert "No column is a measurement" in run(f"fit {name} -o new.json").stdout
+    assert result_of(f"report {name} -o new.html")["columns"] == []
+    result_of(f"apply {name} --model new.json -o out.csv")
+    assert Path("out.csv").read_text() == rows.write_csv()
+
+
+def test_a_filtered_pandas_index_in_a_csv_is_no_measurement():
+    B.select((pl.int_range(101) ** 2).alias(""), "x").write_csv("pandas.csv", quote_style="never")
+    assert result_of("fit pandas.csv -o new.json")["left_out"] == {
+        "": "the index of a pandas frame"
+    }
+
+
+def test_more_rows_than_polars_counts_are_refused_at_once():
+    pl.select(x=pl.repeat(0.5, 2**24)).write_parquet("part", row_group_size=2**22)
+    Path("long").mkdir()
+    for i in range(256):
+        Path(f"long/{i}.parquet").write_bytes(Path("part").read_bytes())
+    assert re.search(r"4,294,967,296 rows.*polars\[rt64\]", run("report long -o new.html").stderr)
+
+
 def test_a_name_cannot_steer_the_terminal():
     B.rename({"x": "\x1b[2J[bold]"}).write_parquet("odd.parquet")
     assert r"\x1b[2J[bold]" in run("fit odd.parquet -o new.json").stdout
@@ -166,6 +202,7 @@ def test_a_name_cannot_steer_the_terminal():
         ("report *.csv -o word.csv", "also an input"),
         ("apply in.csv --model gone.json -o new.csv", "gone.json"),
         ("apply in.csv --model in.csv -o new.csv", "in.csv"),
+        ("apply in.csv --model deep.json -o new.csv", "deep.json is cut short, or is not JSON"),
         ("apply in.csv --model m.json -o new", "must end in"),
         ("apply in.csv --model m.json -o .", "also an input"),
         ("apply parts --model m.json -o parts", "also an input"),
@@ -179,6 +216,7 @@ def test_a_mistake_is_one_line_and_touches_no_file(folder, parts, command, messa
         return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
     Path("word.csv").write_text("x,y\n1,2\n3,4\nbig,5\n")
+    Path("deep.json").write_text("[" * 100_000)
     B.write_parquet("damaged.parquet")
     with Path("damaged.parquet").open("r+b") as file:
         file.write(b"PAR1" + b"\xff" * 100)

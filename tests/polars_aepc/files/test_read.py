@@ -1,29 +1,16 @@
-import gc
 import gzip
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
 import polars_aepc as aepc
-from polars_aepc.files import csv_reader, encoding, header, parquet
+from polars_aepc.files import arrow_reader, csv_fields, encoding, header
 
 CLEAN = pl.DataFrame({"n": [1, 2, None], "x": [1.5, None, -20.25], "word": ["a b", "NA", "염"]})
 TICKETS = [*map(str, range(1000, 1040)), *(f"PC {i}" for i in range(15))]
 TIDY = "n,x,word\n1,1.5,a b\n2,,NA\n,-20.25,염\n"
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, name="t.csv", **options):
-        path = tmp_path / name
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        rows = aepc.scan(path, **options)
-        gc.collect()
-        return rows.collect()
-
-    return read
 
 
 def column(values, separator=","):
@@ -54,6 +41,14 @@ def column(values, separator=","):
         f'"Sales,\nby region"\nExported by,Kim,\n# rows: 3\n{TIDY}',
         f"Counts,,Words\n{TIDY}",
         f"sep=,\n{TIDY}",
+        f"{TIDY}\nSource: our own count\n",
+        f"{TIDY},,\nPage 1 of 1,,\n",
+        f"{TIDY}\n1\n\n",
+        f'Report\n\n{TIDY}\nIn euros, net, as of May, unaudited\n\n"Draft\n' + ",,\n" * 100,
+        TIDY.replace("\n", ",\n").replace("word,", "word"),
+        TIDY.replace("word", "word,"),
+        TIDY.replace("word\n", "word\n\n"),
+        TIDY.replace("\n", "\r\r\n"),
         *(TIDY.encode(name) for name in ("utf-16", "utf-16-le", "utf-16-be", "cp949")),
         f"보고서\r\n\r\n{TIDY}".replace(",", "\t").encode("utf-16"),
     ],
@@ -75,7 +70,7 @@ def test_a_csv_as_people_save_it(read, content):
     ],
 )
 def test_one_word_shows_the_encoding(read, monkeypatch, word, name, where):
-    monkeypatch.setattr(encoding, "_BLOCK", 512)
+    monkeypatch.setattr(encoding, "_SAMPLE_BYTES", 512)
     first, last = (word, "z") if where == "header" else ("z", word)
     rows = "".join(f"{i},some text\n" for i in range(300))
     found = read(f"n,{first}\n{rows}1,{last}\n".encode(name))
@@ -184,6 +179,30 @@ def test_parquet_and_names_that_look_like_globs(tmp_path):
         (["36 months", "60 months"], ["36 months", "60 months"]),
         (['5" nail', "bolt", '6" nail'], ['5" nail', "bolt", '6" nail']),
         (TICKETS, TICKETS),
+        (['"$1,101.50"', "($3.25)", "-$2", "$ -", "3.25-"], [1101.5, -3.25, -2, 0, -3.25]),
+        (["1.5", "(3.25)", "$(4.50)"], [1.5, -3.25, -4.5]),
+        (['"1.234,50 €"', '"-7,5 €"'], [1234.5, -7.5]),
+        (["R$ 5", "R$ 7"], [5, 7]),
+        (["12.3%", "7 %", "0", "-0.5%"], [0.123, 0.07, 0, -0.005]),
+        (['"1,10,100.50"', '"12,345.00"'], [110100.5, 12345]),
+        (["12 kg", "0.5 kg", "NA"], [12, 0.5, None]),
+        (["-3.5°C", "21.0°C"], [-3.5, 21]),
+        ([f"{i} months" for i in range(40)], list(range(40))),
+        (["1"] * 3000 + ["(2.5)"], [1.0] * 3000 + [-2.5]),
+        (["8 GB", "1 TB"] * 3, ["8 GB", "1 TB"] * 3),
+        (
+            [f"{i}{c}" for i in range(20) for c in "AB"],
+            [f"{i}{c}" for i in range(20) for c in "AB"],
+        ),
+        (["7590-VHVEG", "5575-GNVDE"], ["7590-VHVEG", "5575-GNVDE"]),
+        (["1st", "2nd", "3rd"], ["1st", "2nd", "3rd"]),
+        (["(1)", "(2)"], ["(1)", "(2)"]),
+        (["10-20", "20-30"], ["10-20", "20-30"]),
+        (["13/01/24", "1/2/29", "1/2/30"], [date(2024, 1, 13), date(2029, 2, 1), date(1930, 2, 1)]),
+        (["1/13/24 10:30"], [datetime(2024, 1, 13, 10, 30)]),
+        (["01-Mar-24", "31-Dec-68"], [date(2024, 3, 1), date(1968, 12, 31)]),
+        (["13.01.24"], [date(2024, 1, 13)]),
+        (["36:00:00", "-0:30:00"], [timedelta(hours=36), timedelta(minutes=-30)]),
         (["1"] * 3000 + ["2.5"], [1.0] * 3000 + [2.5]),
         (["1"] * 3000 + ['"2,5"', " 3 "], [1.0] * 3000 + [2.5, 3]),
         (["1"] * 3000 + ["007"], ["1"] * 3000 + ["007"]),
@@ -205,15 +224,64 @@ def test_one_column_keeps_its_missing_values(read):
     assert read("x\n1\n\n3\n".encode("utf-16"))["x"].to_list() == [1, None, 3]
 
 
-def test_a_company_may_be_called_total(read):
-    assert read("firm,x\nShell,1\nBP,2\nTotal,7\n").height == 3
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("Temp (°C),x\n{},1", "cp1252"),
+        ("Ação,x\n{},1", "cp1252"),
+        ("x,cidade\n{},São Paulo", "cp1252"),
+        ("価格,都市\n{},東京都", "cp932"),
+        ("价格,城市\n{},北京市", "gbk"),
+        ("Цена,Город\n{},Москва", "cp1251"),
+        ("가격,x\n{},1", "cp949"),
+        ("x,item\n{},염화물", "cp949"),
+    ],
+)
+def test_the_encoding_of_a_table_of_numbers(read, text, name):
+    head, row = text.split("\n")
+    content = "\n".join([head, *(row.format(i * 37 % 101 / 4) for i in range(500))])
+    assert_frame_equal(read(content.encode(name)), read(content))
+
+
+def test_a_wrong_encoding_is_an_error(read):
+    with pytest.raises(aepc.TableFileError, match=r"not all utf-8 text.*--encoding"):
+        read("a,b\n1,é\n".encode("cp1252"), encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "rows"),
+    [
+        ("t.csv", "x,tags\n0.5,a;b;c;d\n1.5,e;f;g;h\n", [(0.5, "a;b;c;d"), (1.5, "e;f;g;h")]),
+        ("t.csv", "x^2,y\n1,2\n3,5\n", [(1, 2), (3, 5)]),
+        ("t.csv", "a\\,b\n1,c:\\\n", [(1, "c:\\")]),
+        ("t.csv", "price, EUR;n\n1,5;2\n2,5;3\n", [(1.5, 2), (2.5, 3)]),
+        ("t.csv", "Made by Kim, 2024\nin Köln, DE\nx;n\n1,5;2\n2,5;3\n", [(1.5, 2), (2.5, 3)]),
+        ("t.tsv", "a, b, c\tn\nd, e, f\t1\n", [("d, e, f", 1)]),
+        ("t.tsv", "name\nKim, J\nLee, K\n", [("Kim, J",), ("Lee, K",)]),
+        (
+            "t.tsv",
+            'n\tsaid\n1\t"Hi\n2\tso\n3\tbye"\n4\t"No" he said\n',
+            [(1, '"Hi'), (2, "so"), (3, 'bye"'), (4, '"No" he said')],
+        ),
+        ("t.tsv", 'n\tsaid\n1\t"a\tb\nc"\n2\t"d ""e"""\n', [(1, "a\tb\nc"), (2, 'd "e"')]),
+        ("t.csv", "name,x\nKim,1\nLee,2\n\nNg,3\n", [("Kim", 1), ("Lee", 2), ("Ng", 3)]),
+    ],
+)
+def test_how_rows_are_split(read, name, content, rows):
+    assert read(content, name).rows() == rows
+
+
+def test_a_quoted_field_may_span_blocks(read):
+    long = "line,\n" * 1_000_000
+    assert read(f'n,note\n1,"{long}x"\n2,5" nail\n')["note"].to_list() == [f"{long}x", '5" nail']
 
 
 def test_limits(read, monkeypatch):
-    monkeypatch.setattr(csv_reader, "LONGEST_LINE", 100)
+    monkeypatch.setattr(csv_fields, "LONGEST_ROW", 100_000)
     monkeypatch.setattr(header, "MOST_COLUMNS", 3)
-    with pytest.raises(aepc.TableFileError, match="line 502 is over the limit of 100 characters"):
-        read(column([*range(500), "z" * 300]))
+    for long in ("z" * 5_000_000, '"' + "z\n" * 2_500_000):
+        with pytest.raises(aepc.TableFileError, match="row 502 is over the limit of 100,000 char"):
+            read(column([*range(500), long]))
     with pytest.raises(aepc.TableFileError, match="4 columns; the limit is 3"):
         read("a,b,c,d\n1,2,3,4\n")
 
@@ -245,16 +313,21 @@ def test_a_column_can_be_kept_as_text(read):
         ('a,b\n1,x\n2,"open\n3,y\n4,"z"\n', "row 3 has a quote that is not closed"),
         ("x,y\nkg,m\n1,2\n3,4\n5,6\n", "row 2 of column 'x' is 'kg'.*--header-row"),
         (column(["unknown"] * 1500 + [*range(3000)]), "row 2 of column 'x' is 'unknown'"),
-        (column(f"{i}.5 kg" for i in range(30)), "row 2 of column 'x' is '0.5 kg'"),
+        (column(["12 kg", "5 kg", "3 lb"]), "row 4 of column 'x' is '3 lb'.*all in 'kg'"),
+        (column(["$5", "$5", "€7", "$5"]), "row 4 of column 'x' is '€7'"),
+        (column(["5%", "7%", "0.5"]), "row 4 of column 'x' is '0.5'"),
+        (column([*range(30), "5 kg"]), "row 32 of column 'x' is '5 kg'"),
+        (column(["$5", "$6", "free", "$9"]), "row 4 of column 'x' is 'free'"),
+        ("a,b\n1,2,\n3,4,\n5,6\n7,8,\n", "row 4 has 2 fields"),
+        ("a,b,c\n1,x,\n2,Kim, J,\n3,y,\n", "row 3 has 4 fields"),
+        ('a,b\n1,x\n2,"cut sh', "row 3 has a quote that is not closed"),
+        ("a,b,c\n1,2,3\n4,5,6\n\n7,8\n", "row 5 has 2 fields"),
         (column(["1.5", "2.5", "#DIV/0!"]), "row 4 of column 'x' is '#DIV/0!'"),
         ("firm,x\nShell,1\nBP,2\nTotal,3\n\n", "row 4 is a row of totals"),
         ("Title\n1,2\n3,4\n", "unclear whether row 1 is a title.*--header-row"),
         ("1,oops,3\n4,5,6\n7,8,9\n", "unclear whether row 1"),
         ("a,a\n1,2\n", "2 columns named 'a'"),
-        (b"a,b\n\x81\x8d,\xff\n", "not text in UTF-8.*--encoding"),
-        (column(["1/31/24", "2/1/24"]), "row 2 of column 'x' is '1/31/24'.*four-digit"),
-        (column(["$5", "$7.50"]), r"row 2 of column 'x' is '\$5'"),
-        (column(["5%", "7.5 %"]), "row 2 of column 'x' is '5%'"),
+        (column(["1/2/24", "3/4/24"]), "'1/2/24'.*--date-order"),
         (column(["01/02/2024", "3/4/2024 10:30"]), "'01/02/2024'.*--date-order"),
         (",,,\n,,,\n", "is empty"),
         ("\n", "is empty"),
@@ -297,27 +370,6 @@ def test_several_files_match_by_name(tmp_path):
         aepc.scan([paths["1"], paths["short"]])
 
 
-def test_folders_and_patterns(tmp_path):
-    for name in ("b/1.parquet", "a.pq", "_temporary/0.parquet", ".half.parquet"):
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        pl.DataFrame({"file": [name]}).write_parquet(tmp_path / name)
-    (tmp_path / "README.txt").write_text("Not a table.")
-    assert aepc.scan(tmp_path).collect()["file"].to_list() == ["a.pq", "b/1.parquet"]
-    assert aepc.scan(tmp_path / "b" / "*.parquet").collect().item() == "b/1.parquet"
-    with pytest.raises(aepc.TableFileError, match="does not exist"):
-        aepc.scan(tmp_path / "*.csv")
-
-
-@pytest.mark.parametrize("path", ["lr=0.1", "lr=0.1/*/*/*/*.parquet", "lr=0.1/**"])
-@pytest.mark.parametrize("keys_in_files", [True, False])
-def test_hive_partitions_are_columns(tmp_path, path, keys_in_files):
-    keys = {"day": [date(2024, 1, 2), None], "n": [-1, 10], "code": ["007", "a/b 염"]}
-    frame = pl.DataFrame({"x": [1.5, 2.5], **keys})
-    folder = pl.PartitionBy(tmp_path / "lr=0.1", key=list(keys), include_key=keys_in_files)
-    frame.lazy().sink_parquet(folder, mkdir=True)
-    assert_frame_equal(aepc.scan(tmp_path / path).collect(), frame)
-
-
 @pytest.mark.parametrize(
     "query",
     [
@@ -330,8 +382,8 @@ def test_hive_partitions_are_columns(tmp_path, path, keys_in_files):
     ],
 )
 def test_a_huge_row_group_is_read_by_pages(tmp_path, monkeypatch, query):
-    monkeypatch.setattr(parquet, "_MOST_ROWS_DECODED_WHOLE", 50)
-    monkeypatch.setattr(parquet, "_BATCH_ROWS", 7)
+    monkeypatch.setattr(arrow_reader, "_MOST_ROWS_DECODED_WHOLE", 50)
+    monkeypatch.setattr(arrow_reader, "_BATCH_ROWS", 7)
     frame = pl.concat([CLEAN] * 20).with_columns(
         code=pl.col("word").cast(pl.Categorical),
         level=pl.col("word").cast(pl.Enum(CLEAN["word"])),
@@ -343,6 +395,20 @@ def test_a_huge_row_group_is_read_by_pages(tmp_path, monkeypatch, query):
     rows = aepc.scan(tmp_path / "t.parquet")
     assert "python" in rows.explain().lower()
     assert_frame_equal(query(rows).collect(), query(frame))
+
+
+def test_ndjson(read):
+    rows = [f'{{"n": {i}}}' for i in range(500)] + ["", '{"n": 0.5, "late": {"a": ["염"]}}']
+    content = "\r\n".join(rows).encode()
+    for name, saved in [
+        ("t[1].ndjson", content),
+        ("t.jsonl.gz", gzip.compress(content)),
+        ("part-0.json", b"\xef\xbb\xbf" + content),
+    ]:
+        found = read(saved, name)
+        assert (found.height, found.row(0), found.row(-1)) == (501, (0, None), (0.5, {"a": ["염"]}))
+    with pytest.raises(aepc.TableFileError, match="one JSON object on each line"):
+        read('[{"n": 1}]', "t.json")
 
 
 def test_public_files(tables):

@@ -136,7 +136,9 @@ def test_a_long_file_is_several_tasks_and_few_are_out_at_once(files):
             return futures[-1]
 
     with Counting(4) as pool:
-        source = FileSource(find_files(files[0]), Reading(), pool, max_tasks=2, rows_per_task=3000)
+        source = FileSource(
+            find_files(files[0], Reading()), Reading(), pool, max_tasks=2, rows_per_task=3000
+        )
         model = fit(source, "y", "x", None, aepc.Settings())
     assert model.summary()["rows"].item() == 10_000
     # One task looks at the file, and each of two passes is three.

@@ -117,7 +117,7 @@ def test_the_three_fits_agree_under_any_cuts(frame, target, by, options, budget,
             part.write_parquet(path, row_group_size=700)
         sources = (
             FrameSource(counted([parts], [])),
-            FileSource(find_files(paths), Reading(), executor, 3, 1000),
+            FileSource(find_files(paths, Reading()), Reading(), executor, 3, 1000),
         )
         models = [fit(s, target, ["x", "z"], by, options, budget=budget) for s in sources]
     assert_matches_expression(models[0], frame, target, options)
