@@ -16,7 +16,8 @@ from jax_ratab.predictor import Predictor
 
 M = TypeVar("M", bound=nnx.Module)
 
-_ANY_NETWORK = 100_000
+# A table with no numeric column has no edges saved, whatever its number of bins.
+_EDGES_ALWAYS_ALLOWED = 1_000_000
 
 
 def new_encoders(
@@ -44,7 +45,7 @@ def head_arrays(predictor: Predictor) -> Arrays:
 def restore_encoders(arrays: Arrays, network: Document, layout: Layout) -> Ensemble[Any]:
     """The inverse of `encoder_arrays`."""
     own = {name: array for name, array in arrays.items() if name.startswith("encoder.")}
-    if not _could_hold(own, network):
+    if not _could_hold(own, network, layout):
         raise ValueError("the weights do not fit the network")
     encoders = _shapes_of(lambda: new_encoders(network, layout, nnx.Rngs(0)))
     _fill(_variables(encoders.members, "encoder"), own)
@@ -60,15 +61,14 @@ def restore_predictor(arrays: Arrays, encoders: Ensemble[Any], classifies: bool)
     return predictor
 
 
-def _could_hold(arrays: Arrays, network: Document) -> bool:
+def _could_hold(arrays: Arrays, network: Document, layout: Layout) -> bool:
     """A quick check, so that a file which asks for a billion bins does not get to build them."""
-    options, longest = network["options"], max(max(array.shape) for array in arrays.values())
-    # An empty array can claim any shape, and costs the file nothing.
-    longest = min(longest, max(sum(array.size for array in arrays.values()), _ANY_NETWORK))
+    options, n_weights = network["options"], sum(array.size for array in arrays.values())
+    n_edges = options.get("n_bins", 0) * max(layout.n_numeric, 1)
     return (
         {len(array) for array in arrays.values()} == {network["members"]}
         and options.get("n_blocks", 0) <= len(arrays)
-        and all(size <= longest for size in options.values() if isinstance(size, int))
+        and n_edges <= max(n_weights, _EDGES_ALWAYS_ALLOWED)
     )
 
 

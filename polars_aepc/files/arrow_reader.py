@@ -47,7 +47,7 @@ class ArrowFile:
 
     def batches(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
         """Some of its columns, a part of the rows at a time."""
-        with self.open() as reader:
+        with self.open(names) as reader:
             if self.is_parquet:
                 # A batch must not span row groups, each of which has dictionaries of its own.
                 for group in range(reader.num_row_groups):
@@ -55,7 +55,10 @@ class ArrowFile:
                         yield batch.select(names)
             else:
                 for i in range(reader.num_record_batches):
-                    yield reader.get_batch(i).select(names)
+                    batch = reader.get_batch(i).select(names)
+                    # Nothing else checks an IPC file's offsets before they are followed.
+                    batch.validate(full=True)
+                    yield batch
 
     def with_nanoseconds_if_any(self) -> "ArrowFile":
         """The same file, with INT96 in nanoseconds if microseconds would round any of them."""
@@ -81,12 +84,18 @@ class ArrowFile:
         return fine if rounded else self
 
     @contextmanager
-    def open(self) -> Iterator[Any]:
-        """PyArrow's reader. The file is not mapped, since one that is cut short would crash it."""
+    def open(self, names: Sequence[str] = ()) -> Iterator[Any]:
+        """PyArrow's reader, which may skip any columns but these.
+
+        The file is not mapped into memory, since one that is then cut short kills the process.
+        """
         location = self.location
         with location.open() if isinstance(location, Url) else pa.OSFile(str(location)) as file:
             if not self.is_parquet:
-                yield pa.ipc.open_file(file)
+                places = map(pa.ipc.open_file(file).schema.get_field_index, names)
+                yield pa.ipc.open_file(
+                    file, options=pa.ipc.IpcReadOptions(included_fields=[*places])
+                )
                 return
             yield pq.ParquetFile(
                 file,
@@ -132,7 +141,7 @@ def read_arrow(file: TableFile, location: Location, kind: Format) -> Part:
         if count > 1:
             raise TableFileError(f"{file} has {count} columns named {name!r}. Rename them.")
     try:
-        empty = cast_for_polars(pa.table([pa.nulls(0, t) for t in schema.types], schema=schema))
+        empty = cast_for_polars(pa.Table.from_batches([], schema))
     except ColumnError as error:
         raise TableFileError(f"{file}: {error}") from None
     with arrow.open() as reader:
@@ -142,12 +151,14 @@ def read_arrow(file: TableFile, location: Location, kind: Format) -> Part:
             has_int96 = any(column.physical_type == "INT96" for column in reader.schema)
             suits_polars = not has_int96 and max(sizes, default=0) <= _MOST_ROWS_DECODED_WHOLE
         else:
-            sizes, suits_polars = [_count_ipc_rows(location)], False
+            sizes, suits_polars = list(map(len, arrow.batches(schema.names[:1]))), False
     if suits_polars := suits_polars and empty.schema == schema:
         values = _scan(location, is_parquet)
     else:
         dtypes = _to_polars(empty).schema
-        values = register_io_source(partial(_frames, arrow, dtypes), schema=dtypes, is_pure=True)
+        values = register_io_source(
+            partial(_frames, file, arrow, dtypes), schema=dtypes, is_pure=True
+        )
     dtypes = values.collect_schema()
     index = (schema.pandas_metadata or {}).get("index_columns", [])
     return ArrowPart(
@@ -170,12 +181,6 @@ def _scan(location: Location, is_parquet: bool) -> pl.LazyFrame:
     return scan(url, glob=False, hive_partitioning=False, storage_options=options)
 
 
-def _count_ipc_rows(location: Location) -> int:
-    import pyarrow.dataset
-
-    return int(pyarrow.dataset.dataset([str(location)], format="ipc").count_rows())
-
-
 def _to_polars(rows: pa.Table | pa.RecordBatch) -> pl.DataFrame:
     """Polars would rename a column that has no name, and read `^a$` as a pattern."""
     frame = pl.DataFrame(rows.rename_columns(list(map(str, range(rows.num_columns)))))
@@ -184,6 +189,7 @@ def _to_polars(rows: pa.Table | pa.RecordBatch) -> pl.DataFrame:
 
 
 def _frames(
+    file: TableFile,
     arrow: ArrowFile,
     schema: pl.Schema,
     columns: list[str] | None,
@@ -191,10 +197,11 @@ def _frames(
     n_rows: int | None,
     batch_size: int | None,
 ) -> Iterator[pl.DataFrame]:
-    for batch in arrow.batches(columns or schema.names()):
-        frame = _to_polars(cast_for_polars(batch))
-        if n_rows is not None:
-            frame, n_rows = frame.head(n_rows), max(n_rows - frame.height, 0)
-        yield frame if predicate is None else frame.filter(predicate)
-        if n_rows == 0:
-            return
+    with file.naming_damage():
+        for batch in arrow.batches(columns or schema.names()):
+            frame = _to_polars(cast_for_polars(batch))
+            if n_rows is not None:
+                frame, n_rows = frame.head(n_rows), max(n_rows - frame.height, 0)
+            yield frame if predicate is None else frame.filter(predicate)
+            if n_rows == 0:
+                return

@@ -53,7 +53,9 @@ class _Copier:
     def copy(self, part: Part, names: list[str] | None = None) -> Iterable[pa.Table]:
         names = self._output.kept(part) if names is None else names
         if isinstance(part, ArrowPart):
-            return (pa.table(batch) for batch in self._precise(part.arrow).batches(names))
+            return (
+                pa.Table.from_batches([batch]) for batch in self._precise(part.arrow).batches(names)
+            )
         return map(_to_arrow, typed_batches(part, names, self._as_text))
 
     def schema(self) -> pa.Schema:
@@ -119,7 +121,7 @@ def _in_schema(output: Output, schema: pa.Schema, kept: pa.Table, new: pa.Table)
             output.refuse(
                 f"the files differ in the type of column {field.name!r} ({error}). Write a folder."
             )
-    return pa.table(columns, schema=schema)
+    return pa.Table.from_arrays(columns, schema=schema)
 
 
 def _row_groups(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:

@@ -13,10 +13,8 @@ from pathlib import Path
 import polars as pl
 
 from polars_aepc.errors import TableFileError
-from polars_aepc.files.formats import open_unzipped
+from polars_aepc.files.formats import LONGEST_ROW, open_unzipped
 from polars_aepc.files.options import option
-
-LONGEST_ROW = 1 << 24
 
 _BLOCK_SIZE = 1 << 22
 _CONTROL_CHARACTERS = [chr(code) for code in (*range(31, 13, -1), *range(8, 0, -1))]

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import polars as pl
 
 from polars_aepc.errors import TableFileError
-from polars_aepc.files import csv_fields
 from polars_aepc.files.csv_fields import Block, CsvFile
+from polars_aepc.files.formats import has_endless_line
 from polars_aepc.files.header import FOOTER_ROWS, Header
 from polars_aepc.progress import Update
 from polars_aepc.wording import counted
@@ -50,7 +50,7 @@ def _if_ordinary(csv: CsvFile, width: int, header_lines: int) -> CheckedRows | N
     """None unless the file is UTF-8, and each line is a full row, but for blanks at the end."""
     if not csv.suits_polars() or not 1 < width <= _MOST_COLUMNS_MATCHED:
         return None
-    if not next(csv.blocks(_BYTES_OF_TITLES)).is_standard:
+    if has_endless_line(csv.path) or not next(csv.blocks(_BYTES_OF_TITLES)).is_standard:
         return None
     separator, line = _escaped(csv.separator), pl.col("line")
     inside = '[^"]' if csv.quotes_hold_separators else f'[^"{separator}]'
@@ -63,7 +63,7 @@ def _if_ordinary(csv: CsvFile, width: int, header_lines: int) -> CheckedRows | N
         .with_row_index("number", offset=1)
         .filter(is_filled)
         .select(
-            full=(is_full & (line.str.len_bytes() < csv_fields.LONGEST_ROW)).sum(),
+            full=is_full.sum(),
             last=pl.col("number").max().fill_null(0),
             has_quotes=line.str.contains('"', literal=True).any(),
         )

@@ -2,14 +2,16 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable, Sequence
+import zlib
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import polars as pl
 
-from polars_aepc.errors import TableFileError
+from polars_aepc.errors import InputError, TableFileError
 from polars_aepc.files import cells, folders
 from polars_aepc.files.folders import Location
 from polars_aepc.files.options import Reading
@@ -17,6 +19,15 @@ from polars_aepc.files.urls import Stamp, Url, is_url
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
+# PyArrow's errors are of the first three kinds.
+_DAMAGE = (
+    OSError,
+    ValueError,
+    NotImplementedError,
+    EOFError,
+    zlib.error,
+    pl.exceptions.PolarsError,
+)
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -38,6 +49,18 @@ class TableFile:
 
     def __str__(self) -> str:
         return str(self.location)
+
+    @contextmanager
+    def naming_damage(self) -> Iterator[None]:
+        """Turn what a library raises while it reads the file into an error that names the file."""
+        try:
+            yield
+        except _DAMAGE as error:
+            self.check_unchanged()
+            if isinstance(error, InputError | UnicodeEncodeError):
+                raise
+            cause = str(error).partition("\n")[0]
+            raise TableFileError(f"{self} cannot be read: {cause}") from error
 
     def check_unchanged(self) -> None:
         """Refuse a local file that has been written to since it was found."""

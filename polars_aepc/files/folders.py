@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from polars_aepc.errors import TableFileError
-from polars_aepc.files.formats import extension, format_of
+from polars_aepc.files.formats import extension, format_of, format_of_content
 from polars_aepc.files.urls import Url
 
 Location = Path | Url
@@ -20,7 +20,7 @@ _SPARK_STREAM_LOG = "_spark_metadata"
 _NAMED_LIKE_DATA = re.compile(
     r"""
     ^part[-_.]?\d.*(?<!\.crc)(?<!\.md5)$      # Spark, Hadoop and Dask
-    | ^[^.]*\d[^.]*$                          # Hive and Trino: 000000_0
+    | ^\d{4,}_\d+(\.\w+)?$ | ^[^.]*\d$        # Hive: 000000_0
     | \.(orc|avro|xls[bm]?|ods)$
     | \.(csv|tsv|jsonl|ndjson|parquet|parq|pq)\.(gz|gzip|bz2|xz|zip|zstd?|lz4|snappy|br|deflate)$
     """,
@@ -93,7 +93,12 @@ def _is_hidden(name: str) -> bool:
 def _is_data(file: Location) -> bool:
     # In a folder, a .txt is usually a note about the tables.
     is_table = format_of(file.name) is not None and extension(file.name) != ".txt"
-    return is_table or bool(_NAMED_LIKE_DATA.search(file.name))
+    if is_table or _NAMED_LIKE_DATA.search(file.name):
+        return True
+    if "." in file.name:
+        return False
+    with file.open("rb") as content:
+        return format_of_content(content.read(4), file.name) is not None
 
 
 def _logged_kind(folder: Location) -> str | None:

@@ -1,6 +1,7 @@
 """The kinds of table file, and the names that tell them apart."""
 
 import gzip
+import os
 from pathlib import Path, PurePath
 from typing import IO, Literal, cast
 
@@ -15,6 +16,8 @@ _PLAIN: dict[str, Format] = {
 }
 _SIGNATURES: dict[bytes, Format] = {b"PAR1": "parquet", b"ARRO": "ipc"}
 _GZIP_LEVEL = 1
+
+LONGEST_ROW = 1 << 24
 EXTENSIONS = f"{', '.join(_PLAIN)}, or .csv.gz and the like"
 
 
@@ -49,3 +52,13 @@ def open_unzipped(path: Path, mode: Literal["rb", "wb"] = "rb") -> IO[bytes]:
     if is_gzipped(path.name):
         return cast(IO[bytes], gzip.open(path, mode, _GZIP_LEVEL))
     return path.open(mode)
+
+
+def has_endless_line(path: Path) -> bool:
+    """Whether a line runs far past `LONGEST_ROW`. Polars would hold all of it before it failed."""
+    with open_unzipped(path) as file:
+        while line := file.readline(LONGEST_ROW):
+            if len(line) == LONGEST_ROW:
+                return True
+            file.seek(LONGEST_ROW, os.SEEK_CUR)
+    return False

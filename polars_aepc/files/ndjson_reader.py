@@ -14,7 +14,7 @@ import polars.selectors as cs
 
 from polars_aepc.errors import TableFileError
 from polars_aepc.files.find import TableFile
-from polars_aepc.files.formats import open_unzipped
+from polars_aepc.files.formats import LONGEST_ROW, has_endless_line, open_unzipped
 from polars_aepc.files.lossless import changed_by_rounding
 from polars_aepc.files.part import Part
 
@@ -40,6 +40,8 @@ class NdjsonPart(Part):
 
 def read_ndjson(file: TableFile, path: Path) -> NdjsonPart:
     """The keys and types are found from all rows, so the file is read through."""
+    if has_endless_line(path):
+        raise TableFileError(f"{file}: a line is over the limit of {LONGEST_ROW:,} characters.")
     try:
         schema = _scan(path, infer_schema_length=None).collect_schema()
     except pl.exceptions.PolarsError as error:

@@ -50,18 +50,20 @@ class Output:
     ) -> Iterator[tuple[Part, T, pl.DataFrame]]:
         """Each batch that `copy` gives of each file, with the other columns of the same rows."""
         new_rows, held, done = iter(self.new_rows), self.new_schema.to_frame(), 0
+        stage = f"Writing {self.path.name}"
         for part in self.table.parts:
             end = done + part.n_rows
             keys = [key for key in part.partition() if key.meta.output_name() not in held]
-            for kept in filter(len, copy(part)):
-                while self.new_schema and held.height < len(kept):
-                    if (more := next(new_rows, None)) is None:
-                        _refuse_changed(part)
-                    held = pl.concat([held, more])
-                new = held[: len(kept)] if self.new_schema else pl.DataFrame(height=len(kept))
-                yield part, kept, new.with_columns(keys) if keys else new
-                held, done = held[len(kept) :], done + len(kept)
-                self.show(f"Writing {self.path.name}", done, self.table.n_rows, f"{done:,} rows")
+            with part.file.naming_damage():
+                for kept in filter(len, copy(part)):
+                    while self.new_schema and held.height < len(kept):
+                        if (more := next(new_rows, None)) is None:
+                            _refuse_changed(part)
+                        held = pl.concat([held, more])
+                    new = held[: len(kept)] if self.new_schema else pl.DataFrame(height=len(kept))
+                    yield part, kept, new.with_columns(keys) if keys else new
+                    held, done = held[len(kept) :], done + len(kept)
+                    self.show(stage, done, self.table.n_rows, f"{done:,} rows")
             part.file.check_unchanged()
             if done != end:
                 _refuse_changed(part)

@@ -1,7 +1,5 @@
 """Opening table files."""
 
-import importlib.util
-import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +8,8 @@ from typing import Unpack
 import polars as pl
 
 from polars_aepc.columns import require
-from polars_aepc.errors import InputError, TableFileError
+from polars_aepc.errors import TableFileError
+from polars_aepc.files.delta_reader import read_delta
 from polars_aepc.files.find import Paths, TableFile, find_files
 from polars_aepc.files.formats import EXTENSIONS, Format, format_of, format_of_content
 from polars_aepc.files.grid_part import GridPart
@@ -23,15 +22,6 @@ from polars_aepc.row_limit import check_row_count
 
 # A fit queries a wide table once for each few columns, and would plan the parsing of all each time.
 _WIDE, _CELLS_HELD = 500, 20_000_000
-# PyArrow's errors are of the first three kinds.
-_DAMAGE = (
-    OSError,
-    ValueError,
-    NotImplementedError,
-    EOFError,
-    zlib.error,
-    pl.exceptions.PolarsError,
-)
 
 
 def scan(path: Paths, **options: Unpack[ScanOptions]) -> pl.LazyFrame:
@@ -83,14 +73,8 @@ def read_files(files: Sequence[TableFile], reading: Reading, *, progress: bool =
 
 def read_file(file: TableFile, reading: Reading, show: Update = quiet) -> Part:
     """One file's rows, without its partition."""
-    try:
+    with file.naming_damage():
         part = _read(file, reading, show)
-    except InputError:
-        file.check_unchanged()
-        raise
-    except _DAMAGE as error:
-        file.check_unchanged()
-        raise TableFileError(f"{file} cannot be read: {str(error).splitlines()[0]}") from error
     check_row_count(part.n_rows, str(file))
     return part
 
@@ -99,7 +83,7 @@ def _read(file: TableFile, reading: Reading, show: Update) -> Part:
     """Each format's reader is imported here, so that a program waits only for those it uses."""
     location = file.location
     if location.is_dir():
-        return _read_delta(file)
+        return read_delta(file)
     if not (file.stamp[0] or isinstance(location, Url)):
         raise TableFileError(f"{file} is empty.")
     if isinstance(location, Url) and (location.is_web or _format(file, location) != "parquet"):
@@ -130,21 +114,3 @@ def _format(file: TableFile, location: Path | Url) -> Format:
     if not kind:
         raise TableFileError(f"{file} is not a kind of file that can be read ({EXTENSIONS}).")
     return kind
-
-
-def _read_delta(file: TableFile) -> Part:
-    if not importlib.util.find_spec("deltalake"):
-        raise TableFileError(f"{file} is a Delta table: install this package with [delta].")
-    from deltalake import DeltaTable
-    from deltalake.exceptions import DeltaError
-
-    location = file.location
-    options = dict(location.storage_options) if isinstance(location, Url) else {}
-    try:
-        # The version is fixed, so that every pass sees the same rows while others write.
-        table = DeltaTable(str(location), storage_options=options or None)
-        values = pl.scan_delta(table)
-        n_rows = values.select(pl.len()).collect(engine="streaming").item()
-    except DeltaError as error:
-        raise TableFileError(f"{file} cannot be read: {str(error).splitlines()[0]}") from error
-    return Part(file=file, format="parquet", values=values, n_rows=n_rows)

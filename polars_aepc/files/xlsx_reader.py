@@ -96,7 +96,8 @@ def _restore_extreme_dates(
         negative = pl.concat(survey.negative).filter(column=index)
         for row, days in negative.select("row", "value").iter_rows():
             if isinstance(column[row], time):
-                column[row] = start + timedelta(milliseconds=round(days * 86_400_000))
+                moment = start + timedelta(milliseconds=round(days * 86_400_000))
+                column[row] = moment.date() if days.is_integer() else moment
     if float in types and {date, datetime} & set(map(type, column)):
         for row, cell in enumerate(column):
             if isinstance(cell, float) and _DAY_AFTER_9999 - 1e-8 < cell <= _DAY_AFTER_9999:

@@ -1,9 +1,10 @@
 import importlib.util
 import json
-from datetime import date
+from datetime import UTC, date, datetime
 from pathlib import Path, PureWindowsPath
 
 import polars as pl
+import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable
 from polars.testing import assert_frame_equal
@@ -42,7 +43,7 @@ def delta(tmp_path):
 
 def test_folders_and_patterns(parts):
     folder = parts("b/1.parquet", "a.pq", "_temporary/0/2.parquet", ".half.parquet")
-    for name in ("README.txt", "LICENSE", "schema.json", "a.pq.md5", "plot.png", "_SUCCESS"):
+    for name in ("README.txt", "SHA256SUMS", "schema.json", "a.pq.md5", "plot.png", "_SUCCESS"):
         (folder / name).write_text("Not a table.")
     assert files_read(folder) == ["a.pq", "b/1.parquet"]
     for pattern in ("b/*.parquet", "**/*.parquet", "*/1.parquet", "[b]"):
@@ -55,11 +56,20 @@ def test_folders_and_patterns(parts):
 
 
 def test_parts_with_other_names_are_read(parts):
-    names = ["000000_0", "a.parq", "b.parquet.gzip", "c.parquet.snappy", "part-00000-ab.c000"]
+    names = [
+        "000000_0",
+        "a.parq",
+        "b.parquet.gzip",
+        "c.parquet.snappy",
+        "part-00000-ab.c000",
+        "uuid",
+    ]
     assert files_read(parts(*names, "d.parquet.bak")) == names
 
 
-@pytest.mark.parametrize("name", ["000001_0", "b.orc", "b.csv.bz2", "b.xls", "part-1.avro"])
+@pytest.mark.parametrize(
+    "name", ["000001_0", "000001_0.gz", "b.orc", "b.csv.bz2", "b.xls", "part-1.avro"]
+)
 def test_a_part_that_cannot_be_read_is_named(parts, name):
     (parts("a.parquet") / name).write_text("1,2")
     with pytest.raises(aepc.TableFileError, match=f"{name} is not a kind of file"):
@@ -70,6 +80,18 @@ def test_a_delta_table_has_its_current_rows(delta):
     for path in (delta, delta.parent, delta.parent / "d*"):
         assert aepc.scan(path).collect().sort("x").rows() == [(4, "a"), (6, "a")]
     assert aepc.fit_files(delta).summary()["rows"].item() == 2
+
+
+def test_spark_s_timestamps_in_a_delta_table(copy, tmp_path):
+    times = [datetime(9999, 12, 31, tzinfo=UTC), datetime(1, 1, 1, tzinfo=UTC)]
+    frame, path = pl.DataFrame({"x": [1.5, 2], "valid_to": times}), tmp_path / "delta"
+    frame.write_delta(path)
+    [part], [log] = path.rglob("*.parquet"), path.rglob("*.json")
+    size = f'"size":{part.stat().st_size}'
+    pq.write_table(frame.to_arrow(), part, use_deprecated_int96_timestamps=True, store_schema=False)
+    log.write_text(log.read_text().replace(size, f'"size":{part.stat().st_size}'))
+    assert_frame_equal(aepc.scan(path).collect(), frame)
+    assert pq.read_table(copy(path, tmp_path / "out.parquet"))["valid_to"].to_pylist() == times
 
 
 def test_the_files_of_a_delta_table_are_not_a_table(delta):

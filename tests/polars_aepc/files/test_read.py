@@ -6,7 +6,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import polars_aepc as aepc
-from polars_aepc.files import arrow_reader, csv_fields, encoding, header
+from polars_aepc.files import arrow_reader, csv_fields, encoding, formats, header
 
 CLEAN = pl.DataFrame({"n": [1, 2, None], "x": [1.5, None, -20.25], "word": ["a b", "NA", "염"]})
 TICKETS = [*map(str, range(1000, 1040)), *(f"PC {i}" for i in range(15))]
@@ -278,10 +278,13 @@ def test_a_quoted_field_may_span_blocks(read):
 
 def test_limits(read, monkeypatch):
     monkeypatch.setattr(csv_fields, "LONGEST_ROW", 100_000)
+    monkeypatch.setattr(formats, "LONGEST_ROW", 100_000)
     monkeypatch.setattr(header, "MOST_COLUMNS", 3)
     for long in ("z" * 5_000_000, '"' + "z\n" * 2_500_000):
         with pytest.raises(aepc.TableFileError, match="row 502 is over the limit of 100,000 char"):
             read(column([*range(500), long]))
+    with pytest.raises(aepc.TableFileError, match="a line is over the limit"):
+        read("{}\n" * 500 + "z" * 5_000_000, "t.ndjson")
     with pytest.raises(aepc.TableFileError, match="4 columns; the limit is 3"):
         read("a,b,c,d\n1,2,3,4\n")
 

@@ -35,7 +35,7 @@ def folder(tmp_path_factory):
     ROWS.drop("end").write_ndjson(folder / "t.ndjson")
     ROWS.drop("end").write_excel(folder / "t.xlsx")
     pq.write_table(ROWS.to_arrow(), folder / "spark.parquet", use_deprecated_int96_timestamps=True)
-    for name in ("hive/k=1/a.parquet", "hive/k=2/000000_0", "hive/_temporary/a.parquet"):
+    for name in ("hive/k=1/a.parquet", "hive/k=a%2F b/000000_0", "hive/_temporary/a.parquet"):
         (folder / name).parent.mkdir(parents=True)
         ROWS.write_parquet(folder / name)
     for rows in (ROWS[:5], ROWS):
@@ -106,7 +106,7 @@ def test_the_commands_take_urls(s3, tmp_path, monkeypatch):
     command = "apply s3://lake/hive --model m.json -o out --json"
     assert [json.loads(run(command).stdout)["files"] for _ in range(2)] == [2, 0]
     expected = ROWS.aepc.transform(aepc.load("m.json"))
-    assert_frame_equal(pl.read_parquet("out/k=2/000000_0"), expected)
+    assert_frame_equal(pl.read_parquet("out/k=a%2F b/000000_0"), expected)
     assert "local path" in run("apply s3://lake/hive --model m.json -o s3://lake/out/").stderr
 
 
