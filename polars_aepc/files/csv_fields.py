@@ -162,5 +162,5 @@ def unquote(field: str) -> str:
 def quoted(text: pl.Expr, separator: str) -> pl.Expr:
     """Text as a field, in quotes if it needs them."""
     needs_quotes = text.str.contains_any([separator, '"', "\r", "\n"]) | (text == "")
-    in_quotes = text.str.replace_all('"', '""', literal=True).str.replace(r"(?s).*", '"$0"')
-    return pl.when(needs_quotes).then(in_quotes).otherwise(text)
+    escaped = pl.when(needs_quotes).then(text).str.replace_all('"', '""', literal=True)
+    return ('"' + escaped + '"').fill_null(text).name.keep()

@@ -13,7 +13,7 @@ import polars as pl
 
 from polars_aepc.errors import TableFileError
 from polars_aepc.files import header as headers
-from polars_aepc.files.csv_fields import CsvFile, unquote, unquoted
+from polars_aepc.files.csv_fields import CsvFile, quoted, unquote, unquoted
 from polars_aepc.files.csv_rows import check_rows
 from polars_aepc.files.encoding import find_encoding
 from polars_aepc.files.formats import extension, open_unzipped
@@ -60,25 +60,31 @@ def _with_encoding(path: Path, name: str, encoding: str) -> CsvFile:
 
 
 def _read(csv: CsvFile, reading: Reading, show: Update) -> Grid:
-    fields = _head(csv, reading.header_row or 0)
-    header = headers.find_header(_cells(fields), csv.name, reading.header_row)
+    head = _head(csv, reading.header_row or 0)
+    header = headers.find_header(_cells(head), csv.name, reading.header_row)
     names = column_names(header, csv.name, range(header.width))
-    n_lines = header.start + sum(cell.count("\n") for row in fields[: header.start] for cell in row)
+    n_lines = header.start + sum(cell.count("\n") for row in head[: header.start] for cell in row)
     rows = check_rows(csv, header, n_lines, show)
-    if rows.is_standard and csv.suits_polars():
-        cells = _scan(csv.path, names, csv.separator, n_lines)
+    is_in_place = rows.is_standard and csv.suits_polars()
+    if is_in_place:
+        cells = _scan(csv.path, names, csv.separator, n_lines, '"')
     else:
         cells = _scan_a_copy(csv, names, header.start, rows.n_rows, show)
+    fields = None
+    if not rows.quotes_matter:
+        fields = _scan(csv.path, names, csv.separator, n_lines, None) if is_in_place else cells
+    elif not rows.has_needless_quotes:
+        fields = cells.select(quoted(pl.all(), csv.separator))
     with open_unzipped(csv.path) as file:
         line_end = re.search("\r\n?|\n", file.read(1 << 20).decode(csv.encoding, "ignore"))
-    header_fields = [] if header.names is None else fields[header.start - 1] + [""]
+    header_fields = [] if header.names is None else head[header.start - 1] + [""]
     dialect = Dialect(
         separator=csv.separator,
         line_end=line_end[0] if line_end else "\n",
         header=dict(zip(names, header_fields, strict=False)),
     )
     grid = Grid(csv.name, cells, rows.n_rows, header, dialect, rows.first_blank)
-    grid = without_footer(replace(grid, csv=csv, has_quotes=rows.has_quotes))
+    grid = without_footer(replace(grid, csv=csv, fields=fields))
     # Only a note under the table may have another number of fields.
     if rows.fault and rows.fault.row < grid.n_rows:
         raise rows.fault.error
@@ -117,12 +123,13 @@ def _find_separator(csv: CsvFile) -> str:
 
 
 def _scan(
-    source: Path | IO[bytes], names: list[str], separator: str, skip_lines: int
+    source: Path | IO[bytes], names: list[str], separator: str, skip_lines: int, quote: str | None
 ) -> pl.LazyFrame:
     return pl.scan_csv(
         source,
         separator=separator,
         skip_lines=skip_lines,
+        quote_char=quote,
         has_header=False,
         schema=dict.fromkeys(names, pl.String),
         # Only blank rows and notes are still too short or too long.
@@ -148,4 +155,4 @@ def _scan_a_copy(
             show(f"Converting {csv.name}", done := done + fields.height, n_rows, "")
         copy.seek(0)
         # Polars keeps the file open, and it is gone when the query is.
-        return _scan(copy, names, ",", 1)
+        return _scan(copy, names, ",", 1, '"')

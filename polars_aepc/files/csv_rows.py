@@ -1,5 +1,6 @@
 """Checking that each row of a text file has all its fields. Polars would pad a short one."""
 
+import re
 from typing import NamedTuple
 
 import polars as pl
@@ -28,14 +29,16 @@ class CheckedRows(NamedTuple):
 
     Attributes:
         n_rows: The rows under the header, up to the last that is not blank.
-        has_quotes: Whether any of them has a quote.
+        quotes_matter: Whether a quoted field may hold a separator or a line end.
+        has_needless_quotes: Whether a field may have quotes that it could do without.
         first_blank: The index of the first blank row among those, if any may be.
         is_standard: Whether Polars can split the file as it is.
         fault: The first bad row, if it is so near the end that it may be a note.
     """
 
     n_rows: int
-    has_quotes: bool = False
+    quotes_matter: bool = False
+    has_needless_quotes: bool = False
     first_blank: int | None = None
     is_standard: bool = True
     fault: Fault | None = None
@@ -57,6 +60,8 @@ def _if_ordinary(csv: CsvFile, width: int, header_lines: int) -> CheckedRows | N
     field = rf'(?:"(?:{inside}|"")*"|[^"\r{separator}]*)'
     is_full = line.str.contains(f"^{field}(?:{separator}{field}){{{width - 1}}}$")
     is_filled = _is_filled(line, csv.separator)
+    has_quote = line.str.contains('"', literal=True)
+    separators = pl.when(has_quote).then(line).str.count_matches(csv.separator, literal=True)
     query = (
         pl.scan_lines(csv.path, glob=False)
         .slice(header_lines)
@@ -65,18 +70,19 @@ def _if_ordinary(csv: CsvFile, width: int, header_lines: int) -> CheckedRows | N
         .select(
             full=is_full.sum(),
             last=pl.col("number").max().fill_null(0),
-            has_quotes=line.str.contains('"', literal=True).any(),
+            quotes_matter=(separators != width - 1).any(),
+            has_needless_quotes=line.str.contains(_needless_quotes(separator)).any(),
         )
     )
     try:
-        full, last, has_quotes = query.collect(engine="streaming").row(0)
+        full, last, *quoting = query.collect(engine="streaming").row(0)
     except pl.exceptions.ComputeError:
         return None
-    return CheckedRows(full, has_quotes) if full == last else None
+    return CheckedRows(full, *quoting) if full == last else None
 
 
 def _examine(csv: CsvFile, header: Header, show: Update) -> CheckedRows:
-    found, offset = CheckedRows(0), -header.start
+    found, offset, separator = CheckedRows(0), -header.start, _escaped(csv.separator)
     for block in csv.blocks():
         row = pl.col("row")
         rows = block.rows().to_frame("row").with_columns(index=pl.int_range(pl.len()) + offset)
@@ -89,10 +95,12 @@ def _examine(csv: CsvFile, header: Header, show: Update) -> CheckedRows:
             has_open_quote=pl.col("index").is_in(open_quotes),
         )
         blank, filled = rows.filter(~pl.col("is_filled")), rows.filter("is_filled")
+        needless = not block.is_standard or re.search(_needless_quotes(separator), block.text)
         has_first_blank = found.first_blank is None and blank.height
         found = CheckedRows(
             n_rows=filled.item(-1, "index") + 1 if filled.height else found.n_rows,
-            has_quotes=found.has_quotes or '"' in block.text,
+            quotes_matter=found.quotes_matter or '"' in block.text,
+            has_needless_quotes=found.has_needless_quotes or bool(needless),
             first_blank=blank.item(0, "index") if has_first_blank else found.first_blank,
             is_standard=found.is_standard and block.is_standard,
             fault=found.fault or _first_fault(csv, header, block, filled),
@@ -122,6 +130,11 @@ def _is_filled(row: pl.Expr, separator: str) -> pl.Expr:
     separator = _escaped(separator)
     blank = r'(?:"\s*"|\s*)'
     return ~row.str.contains(f"^{blank}(?:{separator}{blank})*$")
+
+
+def _needless_quotes(separator: str) -> str:
+    """A pattern that every such field matches, and little else. Marked delimiters are controls."""
+    return rf'(^|[\x01-\x1f{separator}])"[^"\r\n{separator}]+"([^"]|$)'
 
 
 def _escaped(character: str) -> str:

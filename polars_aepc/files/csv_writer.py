@@ -18,7 +18,7 @@ from polars_aepc.files.output import Output, is_not_flat, joined, typed_batches,
 from polars_aepc.files.part import Part
 
 # A spreadsheet calculates text that starts with =, + or -, and @ if a call follows. What follows a
-# sign is harmless if it is a number, or has no letter or digit.
+# sign is harmless if it is a value, or has no letter or digit.
 _FORMULA = r"(?s)^\s*(=.|[+-].*\w|@.*[(|!])"
 _BATCH_CELLS = 1 << 20
 # These codecs read two sequences of bytes as one character, and can write back only one of them.
@@ -101,13 +101,15 @@ class _Writer:
 
     def _written_fields(self, part: GridPart, csv: CsvFile) -> Iterator[pl.DataFrame]:
         grid, names = part.grid, part.cells.collect_schema().names()
+        batches: Iterable[pl.DataFrame]
         if self._carrier != self._encoding:
             csv = replace(csv, encoding=self._carrier)
-        elif not grid.has_quotes:
-            # The cells are then the fields, and Polars reads them several times as fast.
-            yield from part.cells.collect_batches(chunk_size=_BATCH_CELLS // len(names))
-            return
-        for fields in csv.fields(names, grid.header.start, grid.n_rows):
+        if grid.fields is None or self._carrier != self._encoding:
+            batches = csv.fields(names, grid.header.start, grid.n_rows)
+        else:
+            size = _BATCH_CELLS // len(names)
+            batches = grid.fields.head(grid.n_rows).collect_batches(chunk_size=size)
+        for fields in batches:
             yield fields.filter(is_filled(unquoted(pl.all()))) if grid.has_blank_rows else fields
 
     def _formatted(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -153,8 +155,8 @@ def _formulas(column: pl.Series) -> pl.Series:
     if suspects.is_empty():
         return suspects
     text = pl.lit(column[suspects]).str.strip_chars()
-    value = pl.coalesce(cells.amount(text), cells.comma_amount(text))
-    return suspects.filter(pl.select(value.is_null()).to_series())
+    unread = [read(text).is_null() for read in (cells.amount, cells.comma_amount, cells.duration)]
+    return suspects.filter(pl.select(pl.all_horizontal(unread)).to_series())
 
 
 def _decimal_mark(part: GridPart) -> str | None:

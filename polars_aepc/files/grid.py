@@ -39,7 +39,7 @@ class Grid:
         first_blank: The index of the first blank row, if there is one.
         n_notes: How many rows of notes were under them.
         csv: The text file that they are from, if it is one.
-        has_quotes: Whether any of that file's fields may have a quote.
+        fields: The cells with any quotes that they have in that file, if Polars can read them so.
         stored: If they are from a sheet, each column's cells as the Python values that it stores.
         fractions: The columns in which a sheet stores fractions, spelled here with a point.
     """
@@ -52,7 +52,7 @@ class Grid:
     first_blank: int | None = None
     n_notes: int = 0
     csv: CsvFile | None = None
-    has_quotes: bool = False
+    fields: pl.LazyFrame | None = None
     stored: Mapping[str, list[object]] = field(default_factory=dict)
     fractions: Collection[str] = ()
 

@@ -127,11 +127,13 @@ def _chances(rows: _Rows, units: np.ndarray) -> np.ndarray:
     miss, size = np.abs(x - above), np.abs(x)
     # Numbers of both signs cancel, and then their sum is no rare value.
     is_sum = (miss <= _TOLERANCE * size) & (3 * size > np.cumsum(size, axis=0)) & (terms > 0)
-    is_sum &= rows.numbers[:, None] > 0
+    # A second 999999999 is close to the sum above it too, but misses by all the other terms.
+    others = np.cumsum(size, axis=0) - size - np.roll(np.maximum.accumulate(size), 1, axis=0)
+    is_sum &= (rows.numbers[:, None] > 0) & ((terms == 1) | (miss <= 0.1 * others))
     # The more columns miss, the more tries chance has had.
     tries = (x != 0).sum(axis=1, keepdims=True) / is_sum.sum(axis=1, keepdims=True).clip(1)
     # A few terms prove little however many digits they have: they may all be ninths.
-    chances = tries * np.maximum(np.maximum(miss, units) / size / terms, 0.1**terms / 2)
+    chances = tries * np.maximum(np.maximum(miss, units) / others / terms, 0.1**terms / 2)
     chances *= np.where(rows.has_gap, _CHANCE_OF_A_GAP, 1)[:, None]
     # A row that repeats the one above is common, and so is a series that doubles.
     doubles = np.abs(2 * np.roll(x, 1, axis=0) - x) <= 10 * _TOLERANCE * size

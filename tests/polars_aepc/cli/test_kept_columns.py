@@ -174,12 +174,13 @@ def test_arrow_values_in_a_csv(folder, table, source):
     st.sampled_from(",;\t|"),
     st.sampled_from(["\n", "\r\n"]),
     st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "gb18030"]),
+    st.sampled_from([0, 0.3, 1]),
     st.randoms(),
 )
-def test_a_csv_s_bytes(folder, columns, separator, end, encoding, random):
+def test_a_csv_s_bytes(folder, columns, separator, end, encoding, share_quoted, random):
     def field(cell):
         cell = cell or ""
-        is_quoted = random.random() < 0.3 or set(cell) & {separator, '"', "\n"}
+        is_quoted = random.random() < share_quoted or set(cell) & {separator, '"', "\n"}
         return '"' + cell.replace('"', '""') + '"' if is_quoted else cell
 
     others = [[field(f" c{j}"), *map(field, cells)] for j, cells in enumerate(columns)]

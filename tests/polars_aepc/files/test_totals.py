@@ -66,6 +66,8 @@ def test_subtotals(read, sizes, is_above):
         {"size": [2**i for i in range(40)]},
         {"flag": [0] * 50 + [1] + [0] * 50 + [1]},
         {"x": [5] * 40},
+        {"x": [999999999 if i in (300, 999) else i % 7 + 0.25 for i in range(1000)]},
+        {"x": [999999999 if i % 50 == 49 else i % 7 for i in range(1000)]},
     ],
 )
 def test_a_coincidence_is_no_total(read, columns):

@@ -129,7 +129,7 @@ def test_a_csv_becomes_ndjson(copy, source, tmp_path):
 
 def test_text_does_not_become_a_formula(tmp_path):
     formulas = ["=1+1", "@SUM(A1)", "+1+1", "-2+3", " =A1", "-cmd|' /C calc'!A0"]
-    plain = ["@anna", "-5", "-1.5e-3", "+821012345678", "-", "=", "a=b", "-5%"]
+    plain = ["@anna", "-5", "-1.5e-3", "+821012345678", "-", "=", "a=b", "-5%", "-6:00:00"]
     pl.DataFrame({"=A1": formulas + plain}).write_parquet(tmp_path / "in.parquet")
     table = read_files(find_files(tmp_path / "in.parquet", Reading()), Reading())
     [notice] = write_table(Output(tmp_path / "out.csv", table, pl.Schema(), []))
