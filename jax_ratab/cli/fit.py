@@ -109,7 +109,8 @@ def _check_outputs(
 
 def _silence_orbax() -> None:
     """When a write fails, each of its threads prints a traceback before the error is raised."""
-    logging.getLogger("absl").setLevel(logging.CRITICAL)
+    for name in ("absl", "asyncio"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     show = sys.unraisablehook
     sys.unraisablehook = lambda ignored: (
         None if str(ignored.exc_value) == "Event loop is closed" else show(ignored)

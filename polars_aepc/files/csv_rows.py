@@ -133,8 +133,8 @@ def _is_filled(row: pl.Expr, separator: str) -> pl.Expr:
 
 
 def _needless_quotes(separator: str) -> str:
-    """A pattern that every such field matches, and little else. Marked delimiters are controls."""
-    return rf'(^|[\x01-\x1f{separator}])"[^"\r\n{separator}]+"([^"]|$)'
+    """A pattern that every such field matches, and little else."""
+    return rf'"[^"\r\n{separator}]+"'
 
 
 def _escaped(character: str) -> str:

@@ -80,7 +80,8 @@ def find_footer(rows: Rows) -> int | None:
     """
     indexes, cells = list(rows), list(rows.values())
     for k in range(max(len(rows) - FOOTER_ROWS, 1), len(rows)):
-        if indexes[k] - 1 in rows:
+        # Where every row has a blank one after it, a blank row marks no end.
+        if indexes[k] - 1 in rows or indexes[k - 1] - 1 not in rows:
             continue
         above = [row for row in cells[:k] if _filled(row) > 1][-FOOTER_ROWS:]
         table = [row for row in above[1:] if len(row) == len(above[-1])]

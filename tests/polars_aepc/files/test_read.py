@@ -264,6 +264,7 @@ def test_a_wrong_encoding_is_an_error(read):
             [(1, '"Hi'), (2, "so"), (3, 'bye"'), (4, '"No" he said')],
         ),
         ("t.tsv", 'n\tsaid\n1\t"a\tb\nc"\n2\t"d ""e"""\n', [(1, "a\tb\nc"), (2, 'd "e"')]),
+        ("t.csv", "k,x\r\r\na,1\r\r\nb,2\r\r\nc,\r\r\n", [("a", 1), ("b", 2), ("c", None)]),
         ("t.csv", "name,x\nKim,1\nLee,2\n\nNg,3\n", [("Kim", 1), ("Lee", 2), ("Ng", 3)]),
     ],
 )
