@@ -91,10 +91,11 @@ def read(path: Path) -> dict[str, Any]:
     with path.open("rb") as file:
         start = file.read(_BYTES_BEFORE_THE_FORMAT)
         # A large table given by mistake must not be read into memory.
-        if file.read(1) and not re.match(rb'\s*{[^\0]*"polars_aepc"', start):
+        if file.peek(1) and not re.match(rb'\s*{[^\0]*"polars_aepc"', start):
             raise ModelFileError(f"{path} is not an AEPC model.")
+        content = start + file.read()
     try:
-        saved = json.loads(path.read_bytes())
+        saved = json.loads(content)
     except (RecursionError, ValueError) as error:
         raise ModelFileError(f"{path} is cut short, or is not JSON ({error}).") from error
     if not isinstance(saved, dict) or saved.get("format") != FORMAT:

@@ -76,13 +76,9 @@ def fit(
     used, scores = [f.name for f in model.table_encoder_.features_], findings.validation
     left_out = model.table_encoder_.skipped_ | left_out
     if as_json:
-        results: dict[str, Any] = {
-            "task": task or "embedding",
-            "columns": used,
-            "left_out": left_out,
-        }
-        results |= {"validation": scores and scores._asdict(), "notices": notices}
-        print_json({"model": output, **results})
+        results = {"task": task or "embedding", "columns": used, "left_out": left_out}
+        validation = scores and scores._asdict()
+        print_json({"model": output, **results, "validation": validation, "notices": notices})
         return
     typer.echo(f"Learned from {counted(len(used), 'column')}")
     print_left_out(left_out)

@@ -32,12 +32,14 @@ class ArrowFile:
     """A file as PyArrow reads it, with all its types and metadata.
 
     Attributes:
-        int96_unit: The unit for the timestamps that Spark and Impala write. Nanoseconds, which are
-            the default of every reader, cannot hold a date such as 9999-12-31.
+        has_int96: Whether it has the timestamps that Spark and Impala write.
+        int96_unit: The unit for those. Nanoseconds, which are the default of every reader, cannot
+            hold a date such as 9999-12-31.
     """
 
     location: Location
     is_parquet: bool
+    has_int96: bool = False
     int96_unit: Literal["us", "ns"] = "us"
 
     def schema(self) -> pa.Schema:
@@ -62,10 +64,10 @@ class ArrowFile:
 
     def with_nanoseconds_if_any(self) -> "ArrowFile":
         """The same file, with INT96 in nanoseconds if microseconds would round any of them."""
+        if not self.has_int96:
+            return self
         import pyarrow.compute as pc
 
-        if not self.is_parquet:
-            return self
         fine = replace(self, int96_unit="ns")
         pairs = zip(self.schema(), fine.schema(), strict=True)
         names = [a.name for a, b in pairs if a != b and pa.types.is_timestamp(a.type)]
@@ -149,6 +151,7 @@ def read_arrow(file: TableFile, location: Location, kind: Format) -> Part:
             groups = map(reader.metadata.row_group, range(reader.num_row_groups))
             sizes = [group.num_rows for group in groups]
             has_int96 = any(column.physical_type == "INT96" for column in reader.schema)
+            arrow = replace(arrow, has_int96=has_int96)
             suits_polars = not has_int96 and max(sizes, default=0) <= _MOST_ROWS_DECODED_WHOLE
         else:
             sizes, suits_polars = list(map(len, arrow.batches(schema.names[:1]))), False

@@ -30,7 +30,7 @@ def write_arrow(output: Output, draft: Path, *, is_parquet: bool) -> None:
     schema = copier.schema()
     tables: Iterator[pa.Table] = (
         _in_schema(output, schema, kept, _to_arrow(new))
-        for _, kept, new in output.batches(copier.copy)
+        for kept, new in output.batches(copier.copy)
     )
     if not is_parquet:
         with pa.ipc.new_file(draft, schema) as writer:
@@ -163,7 +163,7 @@ def _write_with_polars(output: Output, draft: Path, is_parquet: bool) -> None:
     schema = output.schema()
 
     def frames(*pushed_down: object) -> Iterator[pl.DataFrame]:
-        for _, kept, new in output.batches(lambda part: typed_batches(part, output.kept(part), ())):
+        for kept, new in output.batches(lambda part: typed_batches(part, output.kept(part), ())):
             yield joined(schema, kept, new).cast(schema)
 
     rows = register_io_source(frames, schema=schema)

@@ -53,12 +53,7 @@ class _Writer:
         # Latin-1 reads each byte as a character, and so carries any bytes through unchanged.
         keeps_bytes = self._encoding in _NOT_REVERSIBLE and all(f.separator < "@" for f in files)
         self._carrier = "latin-1" if keeps_bytes else self._encoding
-        self._as_text = {
-            name
-            for part in parts
-            if not isinstance(part, GridPart)
-            for name in part.changed_by_typing(output.kept(part))
-        }
+        self._as_text = output.text_columns(GridPart)
 
     def write(self, draft: Path) -> int:
         names = self._output.schema().names()
@@ -66,7 +61,7 @@ class _Writer:
             file.write(self._bom)
             file.write(self._encoded(self._header(names)))
             batches = self._output.batches(self._fields)
-            rows = (joined(names, kept, self._formatted(new)) for _, kept, new in batches)
+            rows = (joined(names, kept, self._formatted(new)) for kept, new in batches)
             write_each(lambda fields: file.write(self._encoded(fields)), rows)
         return self._n_formulas
 

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NoReturn
 from urllib.parse import unquote, urlsplit
 
 import polars as pl
@@ -66,7 +67,11 @@ class TableFile:
         """Refuse a local file that has been written to since it was found."""
         is_local_file = isinstance(self.location, Path) and not self.location.is_dir()
         if is_local_file and stamp(self.location) != self.stamp:
-            raise TableFileError(f"{self} changed while it was being read. Try again.")
+            self.refuse_as_changed()
+
+    def refuse_as_changed(self) -> NoReturn:
+        """Raise the error for a file whose rows are no longer those that were first read."""
+        raise TableFileError(f"{self} changed while it was being read. Try again.")
 
 
 def find_files(paths: Paths, reading: Reading) -> list[TableFile]:

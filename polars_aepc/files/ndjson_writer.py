@@ -22,8 +22,7 @@ def write_ndjson(output: Output, draft: Path) -> None:
     """A row from NDJSON keeps its keys and their order. Any other has all the columns."""
     output.check_types(_has_no_json)
     names = output.schema().names()
-    others = [part for part in output.table.parts if not isinstance(part, NdjsonPart)]
-    as_text = {name for part in others for name in part.changed_by_typing(output.kept(part))}
+    as_text = output.text_columns(NdjsonPart)
     changed = set(output.new_schema) & set(output.table.values.collect_schema())
 
     def copy(part: Part) -> Iterable[_Objects | pl.DataFrame]:
@@ -32,7 +31,7 @@ def write_ndjson(output: Output, draft: Path) -> None:
         return typed_batches(part, output.kept(part), as_text)
 
     with open_unzipped(draft, "wb") as file:
-        for _, kept, new in output.batches(copy):
+        for kept, new in output.batches(copy):
             if isinstance(kept, pl.DataFrame):
                 file.write(_lines(output, joined(names, kept, new)))
                 continue

@@ -9,7 +9,7 @@ from typing import NoReturn, TypeVar
 
 import polars as pl
 
-from polars_aepc.errors import SourceChangedError, TableFileError
+from polars_aepc.errors import TableFileError
 from polars_aepc.files.part import Part
 from polars_aepc.files.table import Table
 from polars_aepc.progress import Update, quiet
@@ -41,13 +41,16 @@ class Output:
         """The columns to copy from a file."""
         return [name for name in part.values.collect_schema() if name not in self.new_schema]
 
-    def text_columns(self) -> set[str]:
-        """The kept columns that are to be written as text, because a type would change them."""
-        return {n for part in self.table.parts for n in part.changed_by_typing(self.kept(part))}
+    def text_columns(self, *copied_as_written: type[Part]) -> set[str]:
+        """The kept columns that are to be written as text, because a type would change them.
 
-    def batches(
-        self, copy: Callable[[Part], Iterable[T]]
-    ) -> Iterator[tuple[Part, T, pl.DataFrame]]:
+        Args:
+            copied_as_written: The kinds of part that the writer copies without typing them.
+        """
+        typed = (part for part in self.table.parts if not isinstance(part, copied_as_written))
+        return {name for part in typed for name in part.changed_by_typing(self.kept(part))}
+
+    def batches(self, copy: Callable[[Part], Iterable[T]]) -> Iterator[tuple[T, pl.DataFrame]]:
         """Each batch that `copy` gives of each file, with the other columns of the same rows."""
         new_rows, held, done = iter(self.new_rows), self.new_schema.to_frame(), 0
         stage = f"Writing {self.path.name}"
@@ -58,17 +61,17 @@ class Output:
                 for kept in filter(len, copy(part)):
                     while self.new_schema and held.height < len(kept):
                         if (more := next(new_rows, None)) is None:
-                            _refuse_changed(part)
+                            part.file.refuse_as_changed()
                         held = pl.concat([held, more])
                     new = held[: len(kept)] if self.new_schema else pl.DataFrame(height=len(kept))
-                    yield part, kept, new.with_columns(keys) if keys else new
+                    yield kept, new.with_columns(keys) if keys else new
                     held, done = held[len(kept) :], done + len(kept)
                     self.show(stage, done, self.table.n_rows, f"{done:,} rows")
             part.file.check_unchanged()
             if done != end:
-                _refuse_changed(part)
+                part.file.refuse_as_changed()
         if any(rows.height for rows in itertools.chain([held], new_rows)):
-            _refuse_changed(self.table.parts[-1])
+            self.table.parts[-1].file.refuse_as_changed()
 
     def refuse(self, cause: str) -> NoReturn:
         """Raise the error for what the format cannot hold."""
@@ -111,7 +114,3 @@ def write_each(write: Callable[[T], object], batches: Iterable[T]) -> None:
 def is_not_flat(dtype: pl.DataType) -> bool:
     """Whether no cell of a text file or a sheet can hold such a value."""
     return dtype.is_nested() or isinstance(dtype, pl.Binary | pl.Object | pl.BaseExtension)
-
-
-def _refuse_changed(part: Part) -> NoReturn:
-    raise SourceChangedError(f"{part.file} changed while it was being read. Try again.")

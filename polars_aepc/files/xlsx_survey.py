@@ -82,11 +82,11 @@ class Workbook:
         found, n_rows, zero, has_other_results = SheetSurvey(), 0, None, False
         for rows in self._elements(self._entries[sheet], "row"):
             cells = _cells(rows, n_rows)
-            n_rows = max(n_rows + len(rows), cells.select(pl.col("row").max()).item() or 0)
-            cell = pl.col("cell")
-            found.height = max(found.height, cells.select(pl.col("row").max()).item() or 0)
-            found.width = max(found.width, cells.select(pl.col("column").max()).item() or 0)
+            height, width = cells.select(pl.col("row", "column").max().fill_null(0)).row(0)
+            n_rows = max(n_rows + len(rows), height)
+            found.height, found.width = max(found.height, height), max(found.width, width)
             found.filled += cells.height
+            cell = pl.col("cell")
             value = cell.str.extract(r"<(?:\w+:)?v(?:\s[^>]*)?>([^<]+)<")
             shared = cells.filter(_has_type(cell, "s")).select(value.cast(pl.Int64, strict=False))
             places = shared.to_series().drop_nulls().clip(0, len(self._string_sizes) - 1)

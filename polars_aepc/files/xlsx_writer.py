@@ -44,7 +44,7 @@ def write_xlsx(output: Output, draft: Path) -> None:
     sheet, n_rows = _Sheet(book, output), 0
     try:
         sheet.write_header(schema)
-        for _, kept, new in output.batches(lambda part: _copy(part, output.kept(part), as_text)):
+        for kept, new in output.batches(lambda part: _copy(part, output.kept(part), as_text)):
             for row, more in zip(kept, _rows(new) or [{}] * len(kept), strict=True):
                 row, n_rows = row | more, n_rows + 1
                 for j, name in enumerate(schema):

@@ -121,7 +121,7 @@ class FileSource:
         self, columns: Sequence[str], empty: Callable[[], S], batching: Batching, advance: Advance
     ) -> S:
         """See `Source`."""
-        dtypes = {name: self.schema[name] for name in columns or self.schema.names()[:1]}
+        dtypes = {name: self.schema[name] for name in columns}
         tasks = (
             partial(_summarise, part, self._reading, dtypes, empty, batching)
             for part in self._parts
@@ -153,8 +153,8 @@ class FileSource:
 
 def _absolute(file: TableFile) -> TableFile:
     """A worker may have another working directory."""
-    is_local = isinstance(file.location, Path)
-    return replace(file, location=Path(str(file)).absolute()) if is_local else file
+    location = file.location
+    return replace(file, location=location.absolute()) if isinstance(location, Path) else file
 
 
 def _run(task: Callable[[], T], token: str) -> T:

@@ -67,7 +67,9 @@ class Passes:
             done += rows
             self._show(f"Fitting, pass {self._passes}", done, self.rows, f"{done:,} rows, {remark}")
 
-        batching = self._budget.batching(max(len(columns), 1), self.coding.scope.size)
+        # With no column at all, Polars would give no row either.
+        columns = columns or self._source.schema.names()[:1]
+        batching = self._budget.batching(len(columns), self.coding.scope.size)
         return self._source.summarise(columns, empty, batching, advance)
 
     def _check_rows(self, rows: int) -> None:

@@ -66,8 +66,6 @@ class FrameSource:
     ) -> S:
         """See `Source`."""
         frame, summary = self._frame, empty()
-        # With no column at all, Polars would give no row either.
-        columns = columns or self.schema.names()[:1]
         if isinstance(frame, pl.DataFrame):
             parts = _chunks(pl.DataFrame([frame[name] for name in columns]))
         else:
