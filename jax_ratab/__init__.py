@@ -7,43 +7,46 @@ Polars nor scikit-learn.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from jax_ratab.batch import Batch, Layout
-from jax_ratab.decoder import MLPDecoder
-from jax_ratab.encoders.ft_transformer import FTTransformer
-from jax_ratab.encoders.mlp import MLP
-from jax_ratab.encoders.t2g_former import FeatureGraph, T2GFormer, Topology
-from jax_ratab.ensemble import Ensemble
-from jax_ratab.inference import infer
-from jax_ratab.losses import (
-    Reconstruction,
+from jax_ratab.networks.batch import Batch, Layout
+from jax_ratab.networks.decoder import MLPDecoder, Reconstruction
+from jax_ratab.networks.encoders.ft_transformer import FTTransformer
+from jax_ratab.networks.encoders.mlp import MLP
+from jax_ratab.networks.encoders.t2g_former import FeatureGraph, T2GFormer, Topology
+from jax_ratab.networks.ensemble import Ensemble
+from jax_ratab.networks.inference import infer
+from jax_ratab.pretraining.losses import (
     alignment,
     contrastive_loss,
     reconstruction_loss,
     uniformity,
 )
-from jax_ratab.low_rank import truncate
-from jax_ratab.predictor import Predictor
-from jax_ratab.pretrainer import Pretrainer
+from jax_ratab.pretraining.low_rank import truncate
+from jax_ratab.pretraining.pretrainer import Pretrainer
+from jax_ratab.pretraining.views import CutMix, Masking, Mixup, RaTabView, Shuffling, View
+from jax_ratab.tasks.classification import Classification
+from jax_ratab.tasks.predictor import Predictor
+from jax_ratab.tasks.regression import Regression
+from jax_ratab.tasks.task import Task
 from jax_ratab.training.finetuning import finetune
 from jax_ratab.training.loop import DivergenceError
 from jax_ratab.training.optimizer import adamw, muon
 from jax_ratab.training.pretraining import pretrain
 from jax_ratab.training.validation import out_of_fold
-from jax_ratab.views import CutMix, Masking, Mixup, RaTabView, Shuffling, View
 
 if TYPE_CHECKING:
+    from jax_ratab.encoding.table_encoder import TableEncoder
     from jax_ratab.estimators.classifier import RaTabClassifier
     from jax_ratab.estimators.embedder import RaTabEmbedder
     from jax_ratab.estimators.loading import load
     from jax_ratab.estimators.recipe import PUBLISHED
     from jax_ratab.estimators.regressor import RaTabRegressor
-    from jax_ratab.tables.encoder import TableEncoder
     from polars_aepc import ModelFileError
 
 __all__ = [
     "MLP",
     "PUBLISHED",
     "Batch",
+    "Classification",
     "CutMix",
     "DivergenceError",
     "Ensemble",
@@ -61,9 +64,11 @@ __all__ = [
     "RaTabRegressor",
     "RaTabView",
     "Reconstruction",
+    "Regression",
     "Shuffling",
     "T2GFormer",
     "TableEncoder",
+    "Task",
     "Topology",
     "View",
     "adamw",
@@ -86,7 +91,7 @@ _LAZY = {
     "RaTabClassifier": "estimators.classifier",
     "RaTabEmbedder": "estimators.embedder",
     "RaTabRegressor": "estimators.regressor",
-    "TableEncoder": "tables.encoder",
+    "TableEncoder": "encoding.table_encoder",
     "load": "estimators.loading",
 }
 

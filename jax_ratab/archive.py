@@ -13,8 +13,7 @@ import safetensors.numpy
 from safetensors import SafetensorError
 
 from polars_aepc import ModelFileError
-from polars_aepc.files.atomic import replacing
-from polars_aepc.files.zips import open_zip, read_entry
+from polars_aepc.tables.files import open_zip, read_entry, replacing
 
 FORMAT = "jax_ratab"
 FORMAT_VERSION = 1
@@ -46,9 +45,11 @@ def write(path: FilePath, kind: str, document: Document, arrays: Arrays) -> None
     text = json.dumps(
         document, indent=2, ensure_ascii=False, allow_nan=False, default=np.generic.item
     )
+    # Safetensors writes an array's memory as it lies, and reads it back in row-major order.
+    row_major = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     entries = {
         "model.json": text.encode(),
-        "weights.safetensors": safetensors.numpy.save(arrays),
+        "weights.safetensors": safetensors.numpy.save(row_major),
     }
     with replacing(Path(path)) as draft, zipfile.ZipFile(draft, "w") as archive:
         for name, content in entries.items():

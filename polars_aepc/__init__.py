@@ -1,6 +1,10 @@
 """Adaptive Excess-Preserving Clipping. Importing it registers `.aepc` on expressions and frames."""
 
-from polars_aepc.errors import (
+from polars_aepc.method.settings import Settings
+from polars_aepc.model.model import Model, load
+from polars_aepc.namespaces import FrameNamespace, col
+from polars_aepc.streaming.cluster import fit_files
+from polars_aepc.tables import (
     ColumnError,
     InputError,
     ModelFileError,
@@ -8,12 +12,7 @@ from polars_aepc.errors import (
     SourceChangedError,
     TableFileError,
 )
-from polars_aepc.files.read import scan
-from polars_aepc.frame_namespace import FrameNamespace
-from polars_aepc.model import Model, load
-from polars_aepc.namespace import col
-from polars_aepc.settings import Settings
-from polars_aepc.streaming.cluster import fit_files
+from polars_aepc.tables.files import scan
 
 __all__ = [
     "ColumnError",

@@ -5,17 +5,26 @@ from typing import Any, Literal, Self, get_args
 
 import numpy as np
 import polars as pl
+from narwhals.dependencies import is_pandas_dataframe
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from polars_aepc import frame_transform
-from polars_aepc.columns import require_numbers, unnamed, unused_name
-from polars_aepc.errors import ParameterError
-from polars_aepc.frame_namespace import FrameNamespace
-from polars_aepc.inputs import TableLike, as_frame, as_target, is_frame, keep_categories
-from polars_aepc.model import Model
-from polars_aepc.settings import PUBLISHED, AlphaRule, Settings, Sides
+from polars_aepc.expressions import frame_transform
+from polars_aepc.method.settings import PUBLISHED, AlphaRule, Settings, Sides
+from polars_aepc.model.model import Model
+from polars_aepc.namespaces import FrameNamespace
+from polars_aepc.tables import (
+    ParameterError,
+    TableLike,
+    as_frame,
+    as_target,
+    is_frame,
+    keep_categories,
+    require_numbers,
+    unnamed,
+    unused_name,
+)
 
 TargetType = Literal["auto", "classes"]
 
@@ -120,7 +129,7 @@ class AEPCTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  #
             for name, dtype in frame.schema.items():
                 if dtype != pl.Boolean:
                     require_numbers(name, dtype)
-            X = X if hasattr(X, "iloc") else frame
+            X = X if is_pandas_dataframe(X) else frame
         else:
             X = check_array(X, dtype=[np.float64, np.float32], ensure_all_finite=False)
             frame = pl.from_numpy(X, orient="row")

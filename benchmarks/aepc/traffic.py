@@ -8,11 +8,10 @@ from pathlib import Path
 from tables import TARGET, Table
 
 from polars_aepc import Settings
-from polars_aepc.files.find import find_files
-from polars_aepc.files.options import Reading
 from polars_aepc.streaming.budget import Budget
 from polars_aepc.streaming.cluster import FileSource
 from polars_aepc.streaming.fit import fit
+from polars_aepc.tables.files import ReadOptions, find_files
 
 # With so little memory the table is, to the fit, as one a hundred times as long.
 BUDGETS = {"default": Budget(), "a 32nd of the memory": Budget(1 << 17, (1 << 14, 1 << 14))}
@@ -36,11 +35,16 @@ def main() -> None:
     """Print a table for each budget."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--work", type=Path, required=True, help="as for run.py")
-    files = find_files(Table(160_000_000).folder(parser.parse_args().work), Reading())
+    files = find_files(Table(160_000_000).folder(parser.parse_args().work), ReadOptions())
     for name, budget in BUDGETS.items():
         executor = Weighing()
         fit(
-            FileSource(files, Reading(), executor, 1), TARGET, None, None, Settings(), budget=budget
+            FileSource(files, ReadOptions(), executor, 1),
+            TARGET,
+            None,
+            None,
+            Settings(),
+            budget=budget,
         )
         print(f"## {name}\n\n| round | tasks | kB out, a task | kB back, a task |\n{'|---' * 4}|")
         for number, start in enumerate(range(0, len(executor.sizes), len(files))):

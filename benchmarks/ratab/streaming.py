@@ -60,13 +60,13 @@ def fit(path: Path, in_memory: bool) -> dict[str, float]:
     times: list[tuple[float, float]] = []
 
     @contextmanager
-    def stopwatch(*_: Any, **__: Any) -> Iterator[Callable[[Any], None]]:
+    def stopwatch(*_: Any, **__: Any) -> Iterator[Callable[..., None]]:
         times.clear()
-        yield lambda record: times.append((record["step"], time.perf_counter()))
+        yield lambda stage, step, *_: times.append((step, time.perf_counter()))
 
     table = pl.scan_parquet(path)
     source = table.collect().sample(fraction=1, shuffle=True, seed=0) if in_memory else table
-    with patch.object(stages, "training_bar", stopwatch):
+    with patch.object(stages, "progress_bar", stopwatch):
         model = RaTabClassifier(finetune_steps=STEPS, random_state=0).fit(source, "y")
     model.save(path.with_suffix(".ratab"))
     steps, seconds = np.subtract(times[-1], times[len(times) // 5])

@@ -6,7 +6,7 @@ from flax import nnx
 from steps import BATCH_SIZE, Network
 
 import jax_ratab as ratab
-from jax_ratab import low_rank
+from jax_ratab.pretraining import low_rank
 
 
 @nnx.jit

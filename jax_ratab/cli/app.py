@@ -2,9 +2,9 @@
 
 from jax_ratab.cli.demo import demo
 from jax_ratab.cli.fit import fit
-from jax_ratab.cli.outputs import embed, predict
+from jax_ratab.cli.predict import embed, predict
 from jax_ratab.training.loop import DivergenceError
-from polars_aepc.cli.shell import command_line
+from polars_aepc.shell import command_line
 
 app = command_line(
     """Learn from a table: soften its outliers, pre-train on its rows, fine-tune, and predict.

@@ -8,29 +8,35 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import jax_ratab
-from jax_ratab.cli.settings import Settings
-from jax_ratab.cli.task import Task, infer_task
+from jax_ratab.cli.options import TrainingOptions
+from jax_ratab.cli.task import TaskName, infer_task
 from jax_ratab.cli.training_files import Roles
 from polars_aepc import InputError
-from polars_aepc.cli.options import AsJson, FileOptions, Files, output_option, title_of
-from polars_aepc.cli.outputs import prepare_output
-from polars_aepc.cli.printing import print_json, print_left_out, print_notices
-from polars_aepc.files.atomic import check_writable
-from polars_aepc.files.destination import check_clear_of_inputs
-from polars_aepc.progress import progress_bar
-from polars_aepc.wording import counted, figure
+from polars_aepc.display import counted, figure, progress_bar
+from polars_aepc.shell import (
+    AsJson,
+    FileOptions,
+    Files,
+    output_option,
+    prepare_output,
+    print_json,
+    print_left_out,
+    print_notices,
+    title_of,
+)
+from polars_aepc.tables.files import check_clear_of_inputs, check_writable
 
 if TYPE_CHECKING:
-    from jax_ratab.estimators.targets import Validation
+    from jax_ratab.tasks.task import Validation
 
 
 def fit(
     files: Files,
     output: Annotated[Path, output_option("Where to save the model.")],
     roles: Roles,
-    settings: Settings,
+    settings: TrainingOptions,
     file_options: FileOptions,
-    task: Annotated[Task | None, typer.Option(help="Overrides the inferred task.")] = None,
+    task: Annotated[TaskName | None, typer.Option(help="Overrides the inferred task.")] = None,
     report: Annotated[Path | None, output_option("Also save an HTML report.", "--report")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -61,7 +67,9 @@ def fit(
 
     model: Any
     if task:
-        kind = jax_ratab.RaTabRegressor if task == Task.REGRESSION else jax_ratab.RaTabClassifier
+        kind = (
+            jax_ratab.RaTabRegressor if task == TaskName.REGRESSION else jax_ratab.RaTabClassifier
+        )
         model = kind(**parameters)
         findings = Report.fit(model, rows, roles.target, **arguments)
     else:
@@ -113,10 +121,10 @@ def _silence_orbax() -> None:
     )
 
 
-def _score_line(scores: "Validation | None", task: Task) -> str:
+def _score_line(scores: "Validation | None", task: TaskName) -> str:
     if scores is None:
         return "No validation score: there are too few rows to hold any out"
-    guess = "the mean" if task == Task.REGRESSION else "the commonest class"
+    guess = "the mean" if task == TaskName.REGRESSION else "the commonest class"
     return (
         f"Validation {scores.metric}: {figure(scores.score, 4)} on {scores.rows:,} held-out rows "
         f"(always predicting {guess}: {figure(scores.baseline, 4)})"

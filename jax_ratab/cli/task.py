@@ -5,19 +5,19 @@ from enum import StrEnum
 import polars as pl
 
 from polars_aepc import InputError
-from polars_aepc.columns import by_name, is_text
+from polars_aepc.tables import by_name, is_text
 
 _VALUES_SHOWN = 8
 
 
-class Task(StrEnum):
+class TaskName(StrEnum):
     """What kind of thing is predicted."""
 
     CLASSIFICATION = "classification"
     REGRESSION = "regression"
 
 
-def infer_task(rows: pl.LazyFrame, target: str, source: str) -> tuple[Task, str]:
+def infer_task(rows: pl.LazyFrame, target: str, source: str) -> tuple[TaskName, str]:
     """The task that a target suggests, and why.
 
     >>> infer_task(pl.LazyFrame({"grade": [3, 4, 5]}), "grade", "the table")[1]
@@ -33,9 +33,9 @@ def infer_task(rows: pl.LazyFrame, target: str, source: str) -> tuple[Task, str]
         raise InputError(f"No row of {source} has a value of {target!r}.")
     shown = ", ".join([*map(repr, values.head(_VALUES_SHOWN)), "..."][: len(values)])
     if len(values) == 2:
-        return Task.CLASSIFICATION, f"{target!r} has two values: {shown}"
+        return TaskName.CLASSIFICATION, f"{target!r} has two values: {shown}"
     if is_text(dtype) or dtype == pl.Boolean:
-        return Task.CLASSIFICATION, f"{target!r} is text: {shown}"
+        return TaskName.CLASSIFICATION, f"{target!r} is text: {shown}"
     if dtype.is_integer():
-        return Task.REGRESSION, f"{target!r} holds whole numbers, taken as amounts: {shown}"
-    return Task.REGRESSION, f"{target!r} holds numbers"
+        return TaskName.REGRESSION, f"{target!r} holds whole numbers, taken as amounts: {shown}"
+    return TaskName.REGRESSION, f"{target!r} holds numbers"

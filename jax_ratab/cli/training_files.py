@@ -7,13 +7,10 @@ from typing import Annotated, Any, NamedTuple
 import polars as pl
 import typer
 
-from polars_aepc import InputError, roles
-from polars_aepc.cli.options import FileOptions, Names, column_names, possible_names
-from polars_aepc.columns import is_text, require
-from polars_aepc.files.find import find_files, local_inputs
-from polars_aepc.files.options import Reading
-from polars_aepc.files.read import read_files
-from polars_aepc.files.table import Table
+from polars_aepc import InputError
+from polars_aepc.shell import FileOptions, Names, column_names, possible_names
+from polars_aepc.tables import AN_INDEX, is_text, named_like_an_index, require
+from polars_aepc.tables.files import ReadOptions, Table, find_files, local_inputs, read_files
 
 
 def _file(text: str) -> Any:
@@ -96,7 +93,7 @@ class Roles:
             names = column_names(getattr(self, option), schema, table.source)
             parameters[option] = [n for n in names if n not in (*targets, *self._not_features())]
         # The estimator knows an index that has no name. Only the file shows one that has.
-        named_index = {name for name in table.index if not roles.named_like_an_index(name)}
+        named_index = {name for name in table.index if not named_like_an_index(name)}
         in_use = {*targets, *arguments.values(), *parameters["categorical"], *parameters["exclude"]}
         index = sorted(named_index - in_use)
         parameters["exclude"] += index
@@ -107,11 +104,11 @@ class Roles:
                 arguments[argument], notices = other.values, notices + other.notices()
                 required = targets if argument == "X_val" else []
                 require(required, other.values.collect_schema(), other.source)
-        left_out = self._not_features() | dict.fromkeys(index, roles.AN_INDEX)
+        left_out = self._not_features() | dict.fromkeys(index, AN_INDEX)
         return TrainingRows(table.source, table.values, parameters, arguments, left_out, notices)
 
 
-def _read_alike(path: str, schema: pl.Schema, reading: Reading) -> Table:
+def _read_alike(path: str, schema: pl.Schema, reading: ReadOptions) -> Table:
     """Another file, with the column types of the first."""
     text = {*reading.text, *(name for name, dtype in schema.items() if is_text(dtype))}
     typed = {name for name, dtype in schema.items() if dtype != pl.Null} - text

@@ -1,1 +1,1 @@
-"""Estimators in the style of scikit-learn, built from the package's public parts."""
+"""The scikit-learn estimators: their settings, the steps of a fit, and their saved files."""

@@ -1,8 +1,8 @@
-"""What all estimators share: the parameters of encoding and pre-training, embedding, and saving."""
+"""What all estimators share: embedding, checking a table, and saving."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, Self
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
@@ -10,104 +10,33 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
-from jax_ratab import archive, low_rank
-from jax_ratab.batch import Batch
-from jax_ratab.encoders.mlp import Activation
-from jax_ratab.ensemble import Ensemble
-from jax_ratab.estimators import weights
+from jax_ratab import archive
+from jax_ratab.encoding.lazy_columns import Frame, with_outputs
+from jax_ratab.encoding.table_encoder import TableEncoder
+from jax_ratab.estimators import saved_settings
+from jax_ratab.estimators.architecture import Architecture, encoder_arrays
 from jax_ratab.estimators.feature_graph import edge_table
-from jax_ratab.estimators.parameters import restored, storable
-from jax_ratab.inference import Frozen
-from jax_ratab.losses import Reduction
-from jax_ratab.tables.encoder import Columns, Preprocessing, TableEncoder
-from jax_ratab.tables.lazy_columns import Frame, with_outputs
-from jax_ratab.tables.pieces import pieces
+from jax_ratab.estimators.saved_settings import name_of
+from jax_ratab.estimators.settings import ModelSettings
+from jax_ratab.networks.batch import Batch
+from jax_ratab.networks.encoders.protocols import NewEncoder
+from jax_ratab.networks.ensemble import Ensemble
+from jax_ratab.networks.inference import FrozenModule
 from jax_ratab.training.history import Record
-from jax_ratab.views import View
-from polars_aepc import InputError
-from polars_aepc.columns import by_name, require
-from polars_aepc.inputs import TableLike, has_names
+from polars_aepc import InputError, ModelFileError
+from polars_aepc.tables import TableLike, by_name, has_names, pieces, require
 
 _TABLE_PARAMETERS = ("preprocessing", "categorical", "exclude")
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class RaTabModel(BaseEstimator):  # type: ignore[misc]
+class RaTabModel(ModelSettings, BaseEstimator):  # type: ignore[misc]
     """A table's encoding through AEPC, and networks that RaTab pre-trains on it.
-
-    Args:
-        encoder: The kind of network: `"mlp"`, `"ft_transformer"` or `"t2g_former"`.
-        augmentation: `"ratab"`, `"masking"`, `"shuffling"`, `"cutmix"`, `"mixup"`, a `View`, a list
-            of those to combine, or None for no pre-training.
-        preprocessing: `"aepc"`, an `aepc.Settings`, `"quantile_clip"`, or None to only standardise.
-        categorical: Columns to treat as categories, whatever their dtype or name.
-        exclude: Columns to leave out.
-        keep: The share of a layer's rank that RaTab's view keeps.
-        svd: `"tracked"`, `"exact"` or `"randomized"`.
-        layers: The name of each layer that RaTab's view truncates.
-        view_dropout: The dropout rate of RaTab's view.
-        corruption: The share of cells that masking, shuffling and CutMix replace.
-        noise: The share of the second view's cells that are swapped between rows, for the decoder
-            to restore. With 0 it restores the first view, as published.
-        decoder: `"mlp"`, or `"mirror"` for one like the encoder.
-        reconstruction_weight: λ, the share of the pre-training loss that is reconstruction.
-        temperature: τ of the contrastive loss.
-        over_features: Whether a row's reconstruction error is its cells' `"sum"` or `"mean"`.
-        n_members: The number of networks.
-        n_blocks: A transformer's blocks, which sets its width and dropout to the published ones. By
-            default it is 3 on an accelerator, and on a CPU 2 of width 32.
-        width: The size of the hidden layers or the tokens; 128 for the MLP by default.
-        dropout: The dropout rate in fine-tuning; 0.15 for the MLP by default.
-        n_bins: The MLP's ramps for each numeric column: by default 48, or down to 8 if there are
-            many columns.
-        gates: Whether the MLP learns a scale for each column, with which it can turn one off.
-        activation: The MLP's: `"silu"` or `"relu"`.
-        optimizer: `"muon"` or `"adamw"`.
-        pretrain_steps: Batches to pre-train on; by default 600, or fewer for a tiny table.
-        learning_rate: The peak rate. By default it follows the optimiser and the batch size.
-        batch_size: Rows to a batch. By default it follows the number of rows.
-        random_state: Fixes the hold-out, the weights and the order of the rows.
-        verbose: Whether to show progress bars.
-        time_limit: Seconds after which `fit` starts no more steps, and returns what it has.
-        checkpoint_dir: Where to save training as it goes, so that the same fit again resumes. With
-            it, a `random_state` of None counts as 0.
 
     Attributes:
         table_encoder_: The fitted `TableEncoder`; its `skipped_` lists the columns left out.
         encoders_: The fitted `Ensemble` of encoders.
         history_: A record for each epoch of `"pretrain"`, and of `"finetune"` if there was any.
     """
-
-    encoder: Literal["mlp", "ft_transformer", "t2g_former"] = "mlp"
-    augmentation: str | View | Sequence[str | View] | None = "ratab"
-    preprocessing: Preprocessing = "aepc"
-    categorical: Columns = None
-    exclude: Columns = None
-    keep: float = 0.7
-    svd: low_rank.Method = "tracked"
-    layers: str | Sequence[str] = "last_layer"
-    view_dropout: float = 0.1
-    corruption: float = 0.3
-    noise: float = 0.15
-    decoder: Literal["mlp", "mirror"] = "mlp"
-    reconstruction_weight: float = 0.5
-    temperature: float = 0.2
-    over_features: Reduction = "sum"
-    n_members: int = 1
-    n_blocks: int | None = None
-    width: int | None = None
-    dropout: float | None = None
-    n_bins: int | None = None
-    gates: bool = True
-    activation: Activation = "silu"
-    optimizer: Literal["muon", "adamw"] = "muon"
-    pretrain_steps: int | None = None
-    learning_rate: float | None = None
-    batch_size: int | None = None
-    random_state: int | np.random.RandomState | None = None
-    verbose: bool = False
-    time_limit: float | None = None
-    checkpoint_dir: archive.FilePath | None = None
 
     _kind: ClassVar[str]
 
@@ -135,9 +64,9 @@ class RaTabModel(BaseEstimator):  # type: ignore[misc]
         archive.write(path, self._kind, *self._to_archive())
 
     @classmethod
-    def load(cls, path: archive.FilePath) -> Self:
+    def load(cls, path: archive.FilePath, *, encoder: NewEncoder | None = None) -> Self:
         """Read a saved estimator of this class; `jax_ratab.load` reads one of any."""
-        return archive.read(path, {cls._kind: cls._from_archive})
+        return archive.read(path, {cls._kind: partial(cls._from_archive, encoder=encoder)})
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -151,12 +80,12 @@ class RaTabModel(BaseEstimator):  # type: ignore[misc]
         self,
         table: TableEncoder,
         named: bool,
-        network: archive.Document,
+        network: Architecture,
         encoders: Ensemble[Any],
         history: Mapping[str, list[Record]],
     ) -> None:
         self.table_encoder_, self.network_, self.history_ = table, network, history
-        self.encoders_, self._embed = encoders, Frozen(encoders)
+        self.encoders_, self._embed = encoders, FrozenModule(encoders)
         self.n_features_in_ = len(table.columns_)
         self.__dict__.pop("feature_names_in_", None)
         if named:
@@ -190,23 +119,31 @@ class RaTabModel(BaseEstimator):  # type: ignore[misc]
         return map(table.transform, pieces(X, table.columns_))
 
     def _to_archive(self) -> tuple[archive.Document, archive.Arrays]:
-        parameters = self.get_params(deep=False)
+        parameters = {k: v for k, v in self.get_params(False).items() if k not in _TABLE_PARAMETERS}
         document = {
-            "parameters": storable(
-                {k: parameters[k] for k in parameters if k not in _TABLE_PARAMETERS}
-            ),
+            "parameters": saved_settings.to_document(parameters),
             "table": self.table_encoder_.to_document(),
             "named": hasattr(self, "feature_names_in_"),
-            "network": self.network_,
+            "network": self.network_._asdict() | {"encoder": name_of(self.network_.encoder)},
             "history": self.history_,
         }
-        return document, weights.encoder_arrays(self.encoders_)
+        return document, encoder_arrays(self.encoders_)
 
     @classmethod
-    def _from_archive(cls, document: archive.Document, arrays: archive.Arrays) -> Self:
-        table, network = TableEncoder.from_document(document["table"]), document["network"]
+    def _from_archive(
+        cls, document: archive.Document, arrays: archive.Arrays, encoder: NewEncoder | None
+    ) -> Self:
+        table = TableEncoder.from_document(document["table"])
         own = {name: getattr(table, name) for name in _TABLE_PARAMETERS}
-        self = cls(**restored(document["parameters"]), **own)
-        encoders = weights.restore_encoders(arrays, network, table.layout)
+        self = cls(**saved_settings.from_document(document["parameters"]), **own)
+        network = Architecture(**document["network"])
+        if str(network.encoder).startswith("<"):
+            if encoder is None:
+                raise ModelFileError(
+                    f"The model has an encoder of your own, {network.encoder}, and its file holds "
+                    "no code. Give that function again: load(path, encoder=...)."
+                )
+            self.encoder, network = encoder, network._replace(encoder=encoder)
+        encoders = network.restore(table.layout, arrays)
         self._set_fitted(table, document["named"], network, encoders, document["history"])
         return self

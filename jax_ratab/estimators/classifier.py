@@ -6,14 +6,17 @@ import numpy as np
 import polars as pl
 from sklearn.base import ClassifierMixin
 
-from jax_ratab.batch import Batch
+from jax_ratab.encoding.reading import TrainingTable
+from jax_ratab.encoding.targets import ClassTarget
+from jax_ratab.estimators.settings import ClassWeight, Flag
 from jax_ratab.estimators.supervised import RaTabEstimator
-from jax_ratab.estimators.targets import Classes, ClassWeight
-from polars_aepc.inputs import TableLike
+from jax_ratab.networks.batch import Batch
+from jax_ratab.tasks.classification import Classification
+from polars_aepc.tables import TableLike
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class RaTabClassifier(ClassifierMixin, RaTabEstimator[Classes]):  # type: ignore[misc]
+class RaTabClassifier(ClassifierMixin, RaTabEstimator[ClassTarget]):  # type: ignore[misc]
     """Predicts a class: text, a boolean or a number. `RaTabEstimator` lists the other parameters.
 
     Args:
@@ -21,11 +24,11 @@ class RaTabClassifier(ClassifierMixin, RaTabEstimator[Classes]):  # type: ignore
         calibrate: Whether the probabilities' sharpness is fitted on the held-out rows.
     """
 
-    class_weight: ClassWeight = None
-    calibrate: bool = True
+    class_weight: ClassWeight | None = None
+    calibrate: Flag = True
 
     _kind = "RaTabClassifier"
-    _target_type = Classes
+    _target_type = ClassTarget
 
     @property
     def classes_(self) -> np.ndarray:
@@ -35,6 +38,12 @@ class RaTabClassifier(ClassifierMixin, RaTabEstimator[Classes]):  # type: ignore
     def predict_proba(self, X: TableLike) -> np.ndarray:
         """Each row's probability of each of `classes_`."""
         return self._map(X, self._probabilities)
+
+    def _fit_target(self, table: TrainingTable) -> ClassTarget:
+        return ClassTarget.fit(table.counts, self.class_weight)
+
+    def _task(self, target: ClassTarget) -> Classification:
+        return Classification(len(target.values))
 
     def _probabilities(self, batch: Batch) -> np.ndarray:
         odds = np.exp(self._predict(batch), dtype=np.float64)

@@ -1,28 +1,26 @@
 """The embedder, which learns without labels."""
 
-from dataclasses import dataclass
 from typing import Any, Self
 
+import jax
 import numpy as np
-import polars as pl
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
+from jax_ratab.encoding.encoded_table import EncodedTable
+from jax_ratab.encoding.reading import TrainingTable
+from jax_ratab.estimators import recipe
 from jax_ratab.estimators.base import RaTabModel
-from jax_ratab.estimators.stages import Stages
-from jax_ratab.estimators.unlabelled import AllRows
-from jax_ratab.inference import output_width
-from jax_ratab.tables.pieces import Sample, pieces
-from polars_aepc.columns import require
-from polars_aepc.inputs import TableLike, has_names, keep_categories
+from jax_ratab.estimators.stages import Run, pretrain_encoders
+from jax_ratab.networks.inference import output_width
+from polars_aepc.tables import TableLike, has_names
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class RaTabEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, RaTabModel):  # type: ignore[misc]
     """Pre-trains on rows without labels, and turns each row into a vector.
 
-    A classifier or regressor starts from one that is given as `pretrained`. `RaTabModel` lists the
-    parameters.
+    A classifier or regressor starts from one that is given as `pretrained`. `ModelSettings` lists
+    the parameters.
     """
 
     _kind = "RaTabEmbedder"
@@ -32,17 +30,12 @@ class RaTabEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, RaTabMode
 
         `y` is not learned from. If it is a column's name, that column is left out.
         """
-        stages, X = Stages(self.get_params()), self._checked(X, least_rows=1)
-        sample, target = Sample(X), [y] if isinstance(y, str) else []
-        for piece in pieces(X):
-            require(target, piece.columns, "the table")
-            features = pl.DataFrame([column for column in piece if column.name not in target])
-            sample.add(keep_categories(features, X))
-        rows = AllRows(X, sample, X_unlabeled)
-        table = rows.fit(self._new_table_encoder())
-        network = stages.describe(table.layout)
-        encoders, history = stages.pretrain(network, table, rows, shared=False)
-        self._set_fitted(table, has_names(X), network, encoders, {"pretrain": history})
+        run, X = Run.start(self), self._checked(X, least_rows=1)
+        table = TrainingTable(X, y, None, verbose=self.verbose)
+        encoded = EncodedTable(table, X_unlabeled, self._new_table_encoder())
+        network = recipe.architecture(self, encoded.encoder.layout, jax.default_backend())
+        encoders, history = pretrain_encoders(run, network, encoded, time_share=1)
+        self._set_fitted(encoded.encoder, has_names(X), network, encoders, {"pretrain": history})
         return self
 
     def transform(self, X: TableLike) -> np.ndarray:
@@ -51,9 +44,8 @@ class RaTabEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, RaTabMode
 
     @property
     def _n_features_out(self) -> int:
-        return self.encoders_.size * output_width(
-            self.encoders_, self.table_encoder_.layout.blank()
-        )
+        width = output_width(self.encoders_, self.table_encoder_.layout.blank())
+        return self.encoders_.size * width
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from jax_ratab.batch import Batch
-from jax_ratab.encoders.t2g_former import T2GFormer
-from jax_ratab.ensemble import Ensemble
+from jax_ratab.networks.batch import Batch
+from jax_ratab.networks.encoders.t2g_former import T2GFormer
+from jax_ratab.networks.ensemble import Ensemble
 from polars_aepc import ParameterError
 
 

@@ -1,20 +1,24 @@
 """Opening a saved estimator of any kind."""
 
+from functools import partial
+
 from jax_ratab import archive
 from jax_ratab.estimators.classifier import RaTabClassifier
 from jax_ratab.estimators.embedder import RaTabEmbedder
 from jax_ratab.estimators.regressor import RaTabRegressor
+from jax_ratab.networks.encoders.protocols import NewEncoder
 
 Estimator = RaTabClassifier | RaTabRegressor | RaTabEmbedder
 
 
-def load(path: archive.FilePath) -> Estimator:
-    """Read what an estimator's `save` wrote. No code in the file is run.
+def load(path: archive.FilePath, *, encoder: NewEncoder | None = None) -> Estimator:
+    """Read what an estimator's `save` wrote. If it had an `encoder` function, give that again.
 
     Raises:
         ModelFileError: The file is damaged, is not a model, or comes from a newer release.
     """
     builders: dict[str, archive.Builder[Estimator]] = {
-        kind._kind: kind._from_archive for kind in (RaTabClassifier, RaTabRegressor, RaTabEmbedder)
+        kind._kind: partial(kind._from_archive, encoder=encoder)
+        for kind in (RaTabClassifier, RaTabRegressor, RaTabEmbedder)
     }
     return archive.read(path, builders)

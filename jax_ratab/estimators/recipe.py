@@ -1,14 +1,20 @@
-"""How long and how fast each stage trains, by default. It follows the table's shape alone."""
+"""What the settings mean for a table of a given shape: the network, the steps and the rates."""
 
+import functools
 import math
+import operator
 from collections.abc import Mapping
+from dataclasses import fields
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import optax
 
-from jax_ratab.batch import Layout
-from jax_ratab.encoders.embedding import RowEmbedding
+from jax_ratab.estimators.architecture import Architecture
+from jax_ratab.estimators.settings import ModelSettings, SupervisedSettings, listed
+from jax_ratab.networks.batch import Layout
+from jax_ratab.networks.encoders.embedding import RowEmbedding
+from jax_ratab.pretraining.views import VIEWS, View
 from jax_ratab.training.optimizer import adamw, muon
 
 PUBLISHED: Mapping[str, Any] = MappingProxyType(
@@ -38,26 +44,58 @@ class Plan(NamedTuple):
     optimizer: optax.GradientTransformation
 
 
-def for_pretraining(parameters: Mapping[str, Any], n_rows: int) -> Plan:
+def architecture(settings: ModelSettings, layout: Layout, backend: str) -> Architecture:
+    """The network for these columns, on this kind of device."""
+    options: dict[str, Any] = {}
+    if settings.encoder == "mlp":
+        # Wide tables get fewer bins, since each is an input.
+        n_bins = min(max(96 // max(layout.n_numeric, 1) * 8, 8), 48)
+        options = {"width": 128, "dropout": 0.15, "activation": settings.activation}
+        options["n_bins"] = n_bins if settings.n_bins is None else settings.n_bins
+        options["gates"] = settings.gates
+    elif settings.encoder in ("ft_transformer", "t2g_former"):
+        options = {"n_blocks": settings.n_blocks or 3, "missing_vectors": True}
+        if backend == "cpu" and not settings.n_blocks:
+            # The published size is too slow for a CPU.
+            options |= {"n_blocks": 2, "width": 32}
+    if isinstance(settings.encoder, str):
+        sizes = {"width": settings.width, "dropout": settings.dropout}
+        options |= {name: value for name, value in sizes.items() if value is not None}
+    return Architecture(settings.encoder, options, settings.n_members)
+
+
+def view(settings: ModelSettings) -> View:
+    """The sum of the views in `augmentation`. A named one's fields take the same-named settings."""
+    values = vars(settings) | {"dropout": settings.view_dropout}
+
+    def named(kind: Any) -> Any:
+        return kind(**{f.name: values[f.name] for f in fields(kind) if f.name in values})
+
+    views = (named(VIEWS[v]) if isinstance(v, str) else v for v in listed(settings.augmentation))
+    combined: View = functools.reduce(operator.add, views)
+    return combined
+
+
+def for_pretraining(settings: ModelSettings, n_rows: int) -> Plan:
     """600 steps, or 200 epochs of a table that is only a batch or two."""
-    size = parameters["batch_size"] or 256
-    steps = parameters["pretrain_steps"] or min(600, 200 * math.ceil(n_rows / size))
-    if parameters["optimizer"] == "adamw":
-        return Plan(steps, size, adamw(parameters["learning_rate"] or _ADAMW_RATE, steps))
-    return Plan(steps, size, muon(parameters["learning_rate"] or 0.01, steps, weight_decay=0.01))
+    size = settings.batch_size or 256
+    steps = settings.pretrain_steps or min(600, 200 * math.ceil(n_rows / size))
+    if settings.optimizer == "adamw":
+        return Plan(steps, size, adamw(settings.learning_rate or _ADAMW_RATE, steps))
+    return Plan(steps, size, muon(settings.learning_rate or 0.01, steps, weight_decay=0.01))
 
 
-def for_finetuning(parameters: Mapping[str, Any], n_rows: int, layout: Layout) -> Plan:
+def for_finetuning(settings: SupervisedSettings, n_rows: int, layout: Layout) -> Plan:
     """Steps grow with the root of the rows, up to a limit; but every row is seen at least once."""
-    size = parameters["batch_size"] or next(s for most, s in _BATCH_SIZES.items() if n_rows <= most)
+    size = settings.batch_size or next(s for most, s in _BATCH_SIZES.items() if n_rows <= most)
     # A step's time follows the number of inputs, which has no limit once bins are at their fewest.
     most = min(max(5_000_000 // RowEmbedding.size_for(layout, n_bins=8), 1000), 4000)
-    steps = parameters["finetune_steps"] or max(
+    steps = settings.finetune_steps or max(
         min(round(18 * n_rows**0.5), most), math.ceil(n_rows / size), 500
     )
-    if parameters["optimizer"] == "adamw":
-        return Plan(steps, size, adamw(parameters["learning_rate"] or _ADAMW_RATE, steps))
-    rate = parameters["learning_rate"] or 0.015 * min(size / 256, 1) ** 0.25
+    if settings.optimizer == "adamw":
+        return Plan(steps, size, adamw(settings.learning_rate or _ADAMW_RATE, steps))
+    rate = settings.learning_rate or 0.015 * min(size / 256, 1) ** 0.25
     # The more rows there are, the less both penalties are needed.
     decay, sparsity = min(14 / n_rows**0.5, 0.5), 0.6 / n_rows
     return Plan(steps, size, muon(rate, steps, decay, gate_rate=0.1, sparsity=sparsity))

@@ -1,16 +1,15 @@
 """The regressor."""
 
-from dataclasses import dataclass
-
 import polars as pl
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
+from jax_ratab.encoding.reading import TrainingTable
+from jax_ratab.encoding.targets import NumericTarget
 from jax_ratab.estimators.supervised import RaTabEstimator
-from jax_ratab.estimators.targets import Values
+from jax_ratab.tasks.regression import Regression
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class RaTabRegressor(MultiOutputMixin, RegressorMixin, RaTabEstimator[Values]):  # type: ignore[misc]
+class RaTabRegressor(MultiOutputMixin, RegressorMixin, RaTabEstimator[NumericTarget]):  # type: ignore[misc]
     """Predicts a number, or several, by least squares. `RaTabEstimator` lists the parameters.
 
     For several targets, `y` is a list of names, a table or a matrix. Each counts the same whatever
@@ -18,7 +17,13 @@ class RaTabRegressor(MultiOutputMixin, RegressorMixin, RaTabEstimator[Values]): 
     """
 
     _kind = "RaTabRegressor"
-    _target_type = Values
+    _target_type = NumericTarget
+
+    def _fit_target(self, table: TrainingTable) -> NumericTarget:
+        return NumericTarget.fit(table.labelled.labels)
+
+    def _task(self, target: NumericTarget) -> Regression:
+        return Regression()
 
     def _prediction_columns(self, rows: pl.DataFrame) -> pl.DataFrame:
         values = self.predict(rows)

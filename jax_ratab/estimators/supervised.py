@@ -4,27 +4,32 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
+import jax
 import numpy as np
 import polars as pl
-from sklearn.base import is_classifier
 
 from jax_ratab import archive
-from jax_ratab.estimators import warm_start, weights
+from jax_ratab.encoding.encoded_table import EncodedTable
+from jax_ratab.encoding.folds import Split
+from jax_ratab.encoding.lazy_columns import Frame, with_outputs
+from jax_ratab.encoding.reading import TrainingTable
+from jax_ratab.encoding.target_column import TargetLike
+from jax_ratab.encoding.targets import Target
+from jax_ratab.estimators import recipe, warm_start
+from jax_ratab.estimators.architecture import Architecture, head_arrays, restore_predictor
 from jax_ratab.estimators.base import RaTabModel
 from jax_ratab.estimators.embedder import RaTabEmbedder
-from jax_ratab.estimators.holdout import HoldOut
-from jax_ratab.estimators.labelled import LabelledRows, validation_rows
-from jax_ratab.estimators.rows import LabelledTable
-from jax_ratab.estimators.stages import Stages
-from jax_ratab.estimators.targets import Target, Validation
-from jax_ratab.estimators.unlabelled import AllRows
-from jax_ratab.estimators.unseen import UnseenRows
-from jax_ratab.inference import Frozen
-from jax_ratab.predictor import Predictor
-from jax_ratab.tables.lazy_columns import Frame, with_outputs
-from jax_ratab.tables.target_column import TargetLike
-from polars_aepc import InputError
-from polars_aepc.inputs import TableLike, has_names
+from jax_ratab.estimators.settings import SupervisedSettings
+from jax_ratab.estimators.stages import Run, finetune_encoders, pretrain_encoders
+from jax_ratab.networks.encoders.protocols import NewEncoder
+from jax_ratab.networks.ensemble import Ensemble
+from jax_ratab.networks.inference import FrozenModule
+from jax_ratab.tasks.predictor import Predictor
+from jax_ratab.tasks.task import Task, Validation
+from jax_ratab.training.batches import Examples
+from jax_ratab.training.history import Record
+from jax_ratab.training.validation import HeldOut
+from polars_aepc.tables import TableLike, has_names
 
 T = TypeVar("T", bound=Target)
 
@@ -34,19 +39,14 @@ _SECONDS_FOR_BOTH_STAGES = 20
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class RaTabEstimator(RaTabModel, Generic[T]):
+class RaTabEstimator(SupervisedSettings, RaTabModel, Generic[T]):
     """Pre-trains one network, and fine-tunes an ensemble of its copies.
 
-    `RaTabModel` lists the other parameters and attributes.
+    `SupervisedSettings` lists the other parameters, and `RaTabModel` the other attributes.
 
     Args:
-        n_members: The size of the ensemble.
         pretrained: A fitted `RaTabEmbedder`, or its saved file, in place of pre-training. Its
             columns, their encoding and its kind of network are taken over.
-        finetune_steps: The most batches to fine-tune on. By default it follows the table's shape.
-        validation_fraction: The most that a member is validated on and not trained on, as a share
-            of the labelled rows, unless `X_val` is given. With 0, nothing stops early.
-        folds: Whether each member holds out other rows, so that the ensemble learns from all.
 
     Attributes:
         predictor_: The fitted `Predictor`.
@@ -54,12 +54,10 @@ class RaTabEstimator(RaTabModel, Generic[T]):
         validation_: The `Validation` on the held-out rows, or None if there were none.
     """
 
-    n_members: int = 5
     pretrained: RaTabEmbedder | archive.FilePath | None = None
-    finetune_steps: int | None = None
-    validation_fraction: float = 0.2
-    folds: bool = True
 
+    # A subclass whose task can be calibrated makes this a parameter.
+    calibrate = False
     _target_type: ClassVar[type[Any]]
 
     def fit(
@@ -99,78 +97,51 @@ class RaTabEstimator(RaTabModel, Generic[T]):
         X_val: TableLike = None,
         y_val: TargetLike = None,
         **roles: Any,
-    ) -> UnseenRows | None:
+    ) -> HeldOut | None:
         """As `fit`, and give the rows that were held out, which the estimator does not keep."""
-        stages = Stages(self.get_params(deep=False))
-        if y is None:
-            raise InputError("fit requires y to be passed, but the target y is None.")
-        X, embedder = self._checked(X, least_rows=1), None
-        if self.pretrained is not None:
-            embedder = warm_start.fitted_embedder(self.pretrained)
-            if X_unlabeled is not None:
-                raise InputError(
-                    "With pretrained, X_unlabeled has no use. Give it to the embedder."
-                )
-        source = LabelledTable(
-            X,
-            y,
-            self._target_type,
-            **roles,
-            names=embedder and embedder.table_encoder_.columns_,
-            seed=stages.seed,
-            verbose=self.verbose,
-        )
-        given = source.like(X_val, y_val)
-        hold_out = HoldOut(
-            0 if given else self.validation_fraction,
-            self.n_members if self.folds else 1,
-            source.split_by,
-            stages.seed,
-        )
-        class_weight = getattr(self, "class_weight", None)
-        labelled = LabelledRows[T](source, self._target_type, class_weight, hold_out)
+        run, X = Run.start(self), self._checked(X, least_rows=1)
+        embedder = warm_start.fitted_embedder(self.pretrained, X_unlabeled)
 
-        table = self._new_table_encoder()
+        # Read.
+        names, kind = embedder and embedder.table_encoder_.columns_, self._target_type
+        table = TrainingTable(X, y, kind, **roles, names=names, seed=run.seed, verbose=self.verbose)
+        table.require_labels()
+        given, target = table.validation_table(X_val, y_val), self._fit_target(table)
+
+        # Split.
+        fraction = 0 if given else self.validation_fraction
+        split = Split(table, target, fraction, self.n_members if self.folds else 1, run.seed)
+
+        # Encode.
+        encoder = self._new_table_encoder()
         if embedder:
-            table = warm_start.borrowed_encoder(embedder, table, source.features, source.reserved)
-        else:
-            rows = AllRows(source.table, labelled.sample, X_unlabeled)
-            table = rows.fit(table, labelled.labels_for_aepc())
-        split = labelled.split(table, stages.seed)
-        if given:
-            split = split._replace(validation=labelled.encode(given, table))
+            encoder = warm_start.borrowed_encoder(embedder, encoder, table.features, table.reserved)
+        encoded = EncodedTable(table, X_unlabeled, encoder, split)
+        rows = encoded.labelled_rows(split, given, run.seed)
 
-        if embedder:
-            network: archive.Document = {**embedder.network_, "members": self.n_members}
-            members = embedder.encoders_.repeated(self.n_members)
-            pretraining = embedder.history_["pretrain"]
-        else:
-            network = stages.describe(table.layout)
-            has_time = (self.time_limit or np.inf) >= _SECONDS_FOR_BOTH_STAGES
-            members, pretraining = stages.pretrain(
-                network, table, rows, shared=True, time_share=_PRETRAINING_SHARE * has_time
-            )
-        predictor, finetuning = stages.finetune(
-            members, split, table.layout, labelled.target.n_classes, labelled.n_labelled
+        # Pre-train, and fine-tune.
+        network, encoders, pretraining = self._pretrain(run, encoded, embedder)
+        plan = recipe.for_finetuning(self, table.n_labelled, encoded.encoder.layout)
+        predictor, finetuning = finetune_encoders(
+            run, encoders, self._task(target), target, rows, plan, self.calibrate
         )
-
         history = {"pretrain": pretraining, "finetune": finetuning}
-        self._set_fitted(table, has_names(X), network, predictor.encoders, history)
-        self._set_predictor(predictor, labelled.target, source.target_names)
-        unseen = UnseenRows.of(split)
-        self.validation_ = unseen and self.validate(unseen)
-        return unseen
+        self._set_fitted(encoded.encoder, has_names(X), network, predictor.encoders, history)
+        self._set_predictor(predictor, target, table.target_names)
 
-    def unseen_rows(self, X: TableLike, y: TargetLike) -> UnseenRows:
+        # Judge.
+        self.validation_ = rows.held_out and self.validate(rows.held_out)
+        return rows.held_out
+
+    def held_out(self, X: TableLike, y: TargetLike) -> HeldOut:
         """Other labelled rows, or a sample of a large LazyFrame's, encoded for `validate`."""
-        table = LabelledTable(X, y, self._target_type, names=self.table_encoder_.columns_)
-        return UnseenRows(validation_rows(table, self.table_encoder_, self.target_))
+        rows = TrainingTable(X, y, self._target_type, names=self.table_encoder_.columns_).labelled
+        batch = self.table_encoder_.transform(rows.features)
+        return HeldOut(Examples(batch, self.target_.encode(rows.labels), rows.weight))
 
-    def validate(self, rows: UnseenRows) -> Validation:
+    def validate(self, rows: HeldOut) -> Validation:
         """The score on those rows, beside a trivial baseline's."""
-        _, truth, weight = rows.examples
-        outputs = rows.outputs(self.predictor_)
-        return self.target_.validate(outputs, np.asarray(truth), np.asarray(weight))
+        return self.predictor_.task.score(*rows.predicted(self.predictor_), self.target_.unit)
 
     def predict(self, X: TableLike) -> np.ndarray:
         """A prediction for each row, in the labels' own type or the target's own unit.
@@ -194,24 +165,50 @@ class RaTabEstimator(RaTabModel, Generic[T]):
         return clone
 
     @abstractmethod
+    def _fit_target(self, table: TrainingTable) -> T:
+        """Learn how to encode the table's labels."""
+
+    @abstractmethod
+    def _task(self, target: T) -> Task:
+        """What the networks learn for that target."""
+
+    @abstractmethod
     def _prediction_columns(self, rows: pl.DataFrame) -> pl.DataFrame:
         """What `with_predictions` adds to these rows."""
 
+    def _pretrain(
+        self, run: Run, table: EncodedTable, embedder: RaTabEmbedder | None
+    ) -> tuple[Architecture, Ensemble[Any], list[Record]]:
+        """The members before fine-tuning: the embedder's, copies of a pre-trained one, or new."""
+        if embedder:
+            network = embedder.network_._replace(members=self.n_members)
+            encoders, history = embedder.encoders_, embedder.history_["pretrain"]
+        else:
+            network = recipe.architecture(self, table.encoder.layout, jax.default_backend())
+            has_time = (self.time_limit or np.inf) >= _SECONDS_FOR_BOTH_STAGES
+            if self.augmentation is None or not has_time:
+                return network, *pretrain_encoders(run, network, table, time_share=0)
+            one = network._replace(members=1)
+            encoders, history = pretrain_encoders(run, one, table, _PRETRAINING_SHARE)
+        return network, encoders.repeated(self.n_members), history
+
     def _set_predictor(self, predictor: Predictor, target: T, names: list[str]) -> None:
-        self.predictor_, self._predict = predictor, Frozen(predictor)
+        self.predictor_, self._predict = predictor, FrozenModule(predictor)
         self.target_, self.target_names_ = target, names
 
     def _to_archive(self) -> tuple[archive.Document, archive.Arrays]:
         document, arrays = super()._to_archive()
         document["target"] = {"names": self.target_names_, **self.target_.to_document()}
         document["validation"] = self.validation_ and self.validation_._asdict()
-        return document, arrays | weights.head_arrays(self.predictor_)
+        return document, arrays | head_arrays(self.predictor_)
 
     @classmethod
-    def _from_archive(cls, document: archive.Document, arrays: archive.Arrays) -> Self:
-        self = super()._from_archive(document, arrays)
-        predictor = weights.restore_predictor(arrays, self.encoders_, is_classifier(self))
-        target = document["target"]
-        self._set_predictor(predictor, cls._target_type.from_document(target), target["names"])
+    def _from_archive(
+        cls, document: archive.Document, arrays: archive.Arrays, encoder: NewEncoder | None
+    ) -> Self:
+        self = super()._from_archive(document, arrays, encoder)
+        target = cls._target_type.from_document(document["target"])
+        predictor = restore_predictor(arrays, self.encoders_, self._task(target))
+        self._set_predictor(predictor, target, document["target"]["names"])
         self.validation_ = document["validation"] and Validation(**document["validation"])
         return self

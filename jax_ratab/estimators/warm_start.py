@@ -7,15 +7,19 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
+from jax_ratab.encoding.categories import Category
+from jax_ratab.encoding.table_encoder import TableEncoder, column_names
 from jax_ratab.estimators.embedder import RaTabEmbedder
-from jax_ratab.tables.categories import Category
-from jax_ratab.tables.encoder import TableEncoder, column_names
-from polars_aepc import ParameterError
-from polars_aepc.columns import require
+from polars_aepc import InputError, ParameterError
+from polars_aepc.tables import require
 
 
-def fitted_embedder(pretrained: Any) -> RaTabEmbedder:
+def fitted_embedder(pretrained: Any, X_unlabeled: Any) -> RaTabEmbedder | None:
     """The embedder that the parameter is, or is the path of."""
+    if pretrained is None:
+        return None
+    if X_unlabeled is not None:
+        raise InputError("With pretrained, X_unlabeled has no use. Give it to the embedder.")
     if isinstance(pretrained, str | os.PathLike):
         return RaTabEmbedder.load(pretrained)
     if not isinstance(pretrained, RaTabEmbedder):

@@ -3,33 +3,27 @@
 import numpy as np
 import polars as pl
 
-from jax_ratab.batch import Batch
-from jax_ratab.estimators.unseen import UnseenRows
-from jax_ratab.predictor import Predictor
-from jax_ratab.tables.encoder import TableEncoder
+from jax_ratab.encoding.table_encoder import TableEncoder
+from jax_ratab.networks.batch import Batch
+from jax_ratab.tasks.predictor import Predictor
+from jax_ratab.training.validation import HeldOut
 
 REPEATS = 3
 
 
 def permutation_importance(
-    predictor: Predictor, table: TableEncoder, rows: UnseenRows, rng: np.random.Generator
+    predictor: Predictor, table: TableEncoder, rows: HeldOut, power: float
 ) -> pl.DataFrame:
-    """Each column's `increase` of the loss, as a share of it, and its `spread` over the repeats.
+    """Each column's relative `increase` of the loss to this `power`, and its `spread`."""
 
-    The loss is the log loss, or the RMSE of the standardised targets.
-    """
-    batch, truth, weight = rows.examples
-    truth = np.asarray(truth)
+    def loss(batch: Batch) -> float:
+        changed = rows._replace(examples=rows.examples._replace(batch=batch))
+        return float(changed.loss(predictor) ** power)
 
-    def loss(outputs: np.ndarray) -> float:
-        if predictor.classifies:
-            return float(np.average(-outputs[np.arange(len(truth)), truth], weights=weight))
-        return float(np.average(np.nanmean((outputs - truth) ** 2, axis=1), weights=weight) ** 0.5)
-
-    whole, found = max(loss(rows.outputs(predictor)), 1e-12), []
+    batch, rng = rows.examples.batch, np.random.default_rng(0)
+    whole, found = max(loss(batch), 1e-12), []
     for name, places in table.places.items():
-        shuffles = (_shuffled(batch, places, rng) for _ in range(REPEATS))
-        losses = np.array([loss(rows.outputs(predictor, own)) for own in shuffles]) / whole
+        losses = np.array([loss(_shuffled(batch, places, rng)) for _ in range(REPEATS)]) / whole
         found.append((name, losses.mean() - 1, losses.std(ddof=1)))
     columns = pl.DataFrame(found, ["column", "increase", "spread"], orient="row")
     return columns.sort("increase", descending=True, maintain_order=True)

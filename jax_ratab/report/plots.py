@@ -7,9 +7,10 @@ import numpy as np
 import plotly.graph_objects as go
 import polars as pl
 
-from jax_ratab.estimators.targets import Validation
+from jax_ratab.tasks.task import Validation
 from jax_ratab.training.history import Record
-from polars_aepc.report.style import (
+from polars_aepc.display import figure
+from polars_aepc.display.html import (
     BLUE,
     GREY,
     INK,
@@ -19,7 +20,6 @@ from polars_aepc.report.style import (
     new_figure,
     ranking,
 )
-from polars_aepc.wording import figure
 
 _TALL = 420
 _MOST_CLASSES, _MOST_NUMBERED = 30, 15

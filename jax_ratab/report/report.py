@@ -2,6 +2,7 @@
 
 import os
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -11,21 +12,22 @@ from sklearn.base import is_classifier
 from sklearn.manifold import TSNE
 from sklearn.utils.validation import check_is_fitted
 
-from jax_ratab.batch import Batch
+from jax_ratab.encoding.encoded_table import known_labels
+from jax_ratab.encoding.target_column import TargetLike
 from jax_ratab.estimators.base import RaTabModel
 from jax_ratab.estimators.feature_graph import edge_table
 from jax_ratab.estimators.supervised import RaTabEstimator
-from jax_ratab.estimators.targets import Validation
-from jax_ratab.estimators.unseen import UnseenRows
-from jax_ratab.inference import infer
+from jax_ratab.networks.batch import Batch, sample_positions
+from jax_ratab.networks.inference import infer
 from jax_ratab.report import plots
 from jax_ratab.report.importance import permutation_importance
-from jax_ratab.tables.pieces import Sample
-from jax_ratab.tables.target_column import TargetLike
+from jax_ratab.tasks.task import Validation
 from jax_ratab.training.batches import Examples
+from jax_ratab.training.validation import HeldOut
 from polars_aepc import InputError
-from polars_aepc.inputs import TableLike
-from polars_aepc.report.page import save_page
+from polars_aepc.display.html import render_page
+from polars_aepc.tables import ReservoirSample, TableLike
+from polars_aepc.tables.files import write_text
 
 _CURVES = {
     "pretrain": {"loss": "total", "reconstruction": "reconstruction", "contrast": "contrast"},
@@ -53,12 +55,12 @@ class Report:
         self.model, self._rows = model, None
         self.validation: Validation | None = None
         if X is not None and y is not None and isinstance(model, RaTabEstimator):
-            self._set_rows(model.unseen_rows(X, y))
+            self._set_rows(model.held_out(X, y))
         elif X is not None:
-            [rows] = Sample.of(X, model.table_encoder_.columns_).frames()
-            rows = rows.sample(min(rows.height, _POINTS), seed=0)
+            [rows] = ReservoirSample.of(X, model.table_encoder_.columns_).frames()
+            rows = rows[sample_positions(rows.height, _POINTS)]
             batch = model.table_encoder_.transform(rows)
-            self._rows = UnseenRows(Examples(batch, None, np.ones(rows.height)))
+            self._rows = HeldOut(Examples(batch, None, np.ones(rows.height)))
 
     @classmethod
     def fit(cls, model: RaTabEstimator[Any], X: TableLike, y: TargetLike, **options: Any) -> Self:
@@ -97,7 +99,7 @@ class Report:
         """A classifier's confusion matrix, or a regressor's predictions against actual values."""
         model, rows = self._labelled()
         rows = rows if self._classes else _at_most(rows, 3 * _POINTS)
-        truth, outputs = np.asarray(rows.examples.target), rows.outputs(model.predictor_)
+        outputs, truth, _ = rows.predicted(model.predictor_)
         if self._classes:
             return plots.confusion(truth, outputs.argmax(axis=1), self._classes)
         return plots.against_actual(self._in_own_unit(truth), self._in_own_unit(outputs))
@@ -108,8 +110,9 @@ class Report:
         model, rows = self._labelled()
         table = model.table_encoder_
         most = min(_SHUFFLED_ROWS, max(_SHUFFLED_CELLS // len(table.features_), 200))
-        rng = np.random.default_rng(0)
-        return permutation_importance(model.predictor_, table, _at_most(rows, most), rng)
+        # A regressor's loss is shown as its root, the RMSE.
+        power = 1 if self._classes else 0.5
+        return permutation_importance(model.predictor_, table, _at_most(rows, most), power)
 
     def importance(self) -> go.Figure:
         """The 25 greatest `importances`."""
@@ -126,8 +129,7 @@ class Report:
 
     def save(self, path: str | os.PathLike[str], *, title: str = "RaTab report") -> None:
         """Write one HTML file that opens offline, with each figure that applies."""
-        save_page(
-            path,
+        page = render_page(
             "jax_ratab.report",
             "ratab.html",
             title=title,
@@ -141,15 +143,15 @@ class Report:
             has_folds=self._rows is not None and self._rows.folds is not None,
             n_embedded=self._embedded and self._embedded.examples.batch.n_rows,
         )
+        write_text(Path(path), page)
 
-    def _set_rows(self, rows: UnseenRows) -> None:
+    def _set_rows(self, rows: HeldOut) -> None:
         assert isinstance(self.model, RaTabEstimator)
-        self.validation = self.model.validate(rows)
         # A class that training lacked counts as an error, but has no place in a figure.
-        known = np.asarray(rows.examples.target) >= 0
-        self._rows = rows.where(known) if self._classes else rows
+        self._rows = known_labels(rows, self.model.target_)
+        self.validation = self.model.validate(rows)
 
-    def _labelled(self) -> tuple[RaTabEstimator[Any], UnseenRows]:
+    def _labelled(self) -> tuple[RaTabEstimator[Any], HeldOut]:
         if not (self.validation and self._rows and isinstance(self.model, RaTabEstimator)):
             raise InputError("This figure needs a classifier or a regressor, and labelled rows.")
         return self.model, self._rows
@@ -174,13 +176,12 @@ class Report:
         return "always the commonest class" if self._classes else "always the mean"
 
     @cached_property
-    def _embedded(self) -> UnseenRows | None:
+    def _embedded(self) -> HeldOut | None:
         if (rows := self._rows) is None:
             return None
         rows = _at_most(rows if rows.folds is None else rows.where(rows.folds == 0), _POINTS)
         return rows if rows.examples.batch.n_rows >= _LEAST_POINTS else None
 
 
-def _at_most(rows: UnseenRows, most: int) -> UnseenRows:
-    order = np.random.default_rng(0).permutation(rows.examples.batch.n_rows)
-    return rows.where(np.sort(order[:most]))
+def _at_most(rows: HeldOut, most: int) -> HeldOut:
+    return rows.where(sample_positions(rows.examples.batch.n_rows, most))

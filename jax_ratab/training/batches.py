@@ -3,13 +3,13 @@
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import numpy as np
 from jaxtyping import Float, Shaped
 
-from jax_ratab.batch import AnyArray, Batch
+from jax_ratab.networks.batch import AnyArray, Batch
 
 R = TypeVar("R")
 
@@ -46,7 +46,7 @@ def shuffled(
     size = min(size or BATCH_SIZE, 2 ** math.ceil(math.log2(n_rows)))
     n_batches = math.ceil(max(map(len, own)) / size)
     for epoch in itertools.count(1):
-        # A member with fewer rows than there are batches goes round again.
+        # A member with fewer rows than there are batches repeats some of them.
         orders = [np.resize(rng.permutation(r), max(len(r), n_batches)) for r in own]
         for first in range(n_batches):
             yield epoch, _padded(rows, [order[first::n_batches] for order in orders], size)
@@ -105,15 +105,21 @@ def joined(pieces: Sequence[R]) -> R:
     return whole
 
 
-def taken(rows: R, positions: np.ndarray) -> R:
+def taken(rows: R, positions: Any) -> R:
     """A pytree's rows at these positions, or under this mask."""
     some: R = jax.tree.map(lambda array: array[positions], rows)
     return some
 
 
+def as_seen_by(members: np.ndarray | int, rows: Examples, positions: np.ndarray) -> Examples:
+    """The rows at these positions. Where each member has its own batch, `members` says whose."""
+    index = (members, positions) if rows.batch.missing.ndim == 3 else positions
+    return Examples(taken(rows.batch, index), *taken(rows[1:], positions))
+
+
 def _padded(rows: Examples, positions: Sequence[np.ndarray], size: int) -> Examples:
     """The rows at each member's positions, repeated with weight 0 to fill `size`."""
-    slots = np.arange(size)
-    examples = taken(rows, np.stack([own[slots % len(own)] for own in positions]))
+    slots, members = np.arange(size), np.arange(len(positions))[:, None]
+    examples = as_seen_by(members, rows, np.stack([own[slots % len(own)] for own in positions]))
     is_real = slots < np.array([[len(own)] for own in positions])
     return examples._replace(weight=examples.weight * is_real)

@@ -1,9 +1,7 @@
 """Fine-tuning an encoder and a head on labelled rows."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,40 +11,37 @@ import optax
 from flax import nnx
 from jaxtyping import Array, Int, PRNGKeyArray
 
-from jax_ratab.batch import Batch
-from jax_ratab.ensemble import Ensemble, as_ensemble
-from jax_ratab.inference import output_width
-from jax_ratab.losses import Metrics, weighted_mean
-from jax_ratab.predictor import Network, Predictor
-from jax_ratab.randomness import reseed
-from jax_ratab.training.batches import BATCH_SIZE, Examples, taken
+from jax_ratab.networks.batch import Batch, Metrics, weighted_mean
+from jax_ratab.networks.dropout import reseed
+from jax_ratab.networks.ensemble import Ensemble, as_ensemble
+from jax_ratab.networks.inference import output_width
+from jax_ratab.tasks.classification import Classification
+from jax_ratab.tasks.predictor import Network, Predictor
+from jax_ratab.tasks.regression import Regression
+from jax_ratab.tasks.task import Task
+from jax_ratab.training.batches import BATCH_SIZE, Examples, as_seen_by
 from jax_ratab.training.history import Record
 from jax_ratab.training.loop import EarlyStopping, Folder, Trained, train
 from jax_ratab.training.optimizer import adamw
 from jax_ratab.training.sources import Labelled, Stream, checked, open_source
+from jax_ratab.training.topology import optimizers_for
 from jax_ratab.training.validation import HeldOut
 
 
-@jax.tree_util.register_static
-@dataclass(frozen=True)
-class SupervisedLoss:
-    """Cross-entropy or squared error, as an objective for the training loop."""
+class SupervisedLoss(NamedTuple):
+    """A task's loss, as an objective for the training loop."""
 
-    classifies: bool
+    task: Task
 
     def __call__(
         self, model: Network, examples: Examples, key: PRNGKeyArray, step: Int[Array, ""]
     ) -> Metrics:
         """The loss on one batch."""
-        batch, target, weight = examples
         reseed(model, key)
-        outputs = model(batch)
-        if self.classifies:
-            losses = optax.losses.softmax_cross_entropy_with_integer_labels(outputs, target)
-        else:
-            assert target is not None
-            losses = jnp.mean(jnp.where(jnp.isnan(target), 0, outputs - target) ** 2, axis=-1)
-        return {"loss": weighted_mean(losses, weight)}
+        losses = self.task.loss(model(examples.batch), jnp.asarray(examples.target))
+        if losses.shape != examples.weight.shape:
+            raise ValueError(f"A task's loss must be one number a row; got shape {losses.shape}.")
+        return {"loss": weighted_mean(losses, examples.weight)}
 
 
 def finetune(
@@ -54,6 +49,7 @@ def finetune(
     rows: Batch | Stream,
     target: npt.ArrayLike | None = None,
     *,
+    task: Task | None = None,
     n_classes: int | None = None,
     weight: npt.ArrayLike | None = None,
     validation: Labelled | None = None,
@@ -75,16 +71,18 @@ def finetune(
     Args:
         encoder: Any NNX module that maps a `Batch` to `(rows, d)`, or an `Ensemble` of them.
         rows: A `Batch` of all the labelled rows, which is shuffled, or a stream of
-            `(batch, target)` or `(batch, target, weight)`, which is not.
-        target: Class codes from 0, or numbers on a scale near 1: a vector, or a column a target.
-            A NaN among those does not count.
-        n_classes: The number of classes; leave it out for regression.
+            `(batch, target)` or `(batch, target, weight)`, which is not. A `Batch` with a leading
+            axis of members gives each its own encoding of the rows.
+        target: Class codes from 0, or numbers on a scale near 1. Several targets are the columns of
+            a matrix, in which NaN is missing.
+        task: What is predicted, and by which loss; `Regression()` by default.
+        n_classes: Short for `task=Classification(n_classes)`.
         weight: Each row's weight in the loss.
         validation: Held-out rows, their target and perhaps their weights. With them, training
             stops early, and the weights that did best on them are the ones returned.
         folds: In place of `validation`: for each row, the member of the ensemble that is validated
             on it and not trained on it, or −1. All members stop at the same step.
-        calibrate: Whether to fit the sharpness of class probabilities on the held-out rows.
+        calibrate: Whether the task is calibrated on the held-out rows.
         optimizer: Any optax optimiser; `adamw(1e-3, steps)` by default.
         steps: The most batches to train on.
         batch_size: Rows to a batch: by default 256, or as many as a stream's first batch has.
@@ -97,53 +95,48 @@ def finetune(
         checkpoint_every: The least number of steps between two checkpoints.
         on_progress: Called every 20 steps with the current epoch's record so far.
     """
-    check = partial(_checked_target, n_classes=n_classes)
-    objective = SupervisedLoss(classifies=n_classes is not None)
-    encoders, rngs = as_ensemble(encoder), nnx.Rngs(seed)
+    if task is not None and n_classes is not None:
+        raise ValueError("Give task or n_classes, not both.")
+    task = nnx.clone(task or (Regression() if n_classes is None else Classification(n_classes)))
+    encoders = as_ensemble(encoder)
+    n_members = encoders.size
     if folds is not None:
-        folds = _checked_folds(folds, rows, encoders.size, validation)
-    source = open_source(
+        folds = _checked_folds(folds, rows, n_members, validation)
+    first, batches = open_source(
         rows,
         target,
-        check,
-        n_members=encoders.size,
+        task,
+        n_members=n_members,
         size=batch_size,
         seed=seed,
         weight=weight,
         folds=folds,
     )
-    first = source.first
-    assert first.target is not None
-    width, n_outputs = output_width(encoders, first.batch), n_classes or first.target.shape[1]
-    predictor = Predictor(encoders, width, n_outputs, objective.classifies, rngs)
-    # Starting from the best constant, the first steps need not be spent on finding it.
-    own = (first.weight * (1 if folds is None else folds != m) for m in range(encoders.size))
-    biases = [_best_constant(np.asarray(first.target), np.asarray(w), n_classes) for w in own]
-    predictor.networks.members.head.bias = nnx.Param(jnp.asarray(np.array(biases, np.float32)))
+    predictor = _new_predictor(encoders, task, first, folds)
 
     held_out = stopping = None
     if validation is not None:
-        held_out = HeldOut(checked(check, *validation), None, calibrate)
+        held_out = HeldOut(checked(task, *validation))
     elif folds is not None:
-        held_out = HeldOut(taken(first, folds >= 0), folds[folds >= 0], calibrate)
+        held_out = HeldOut.by_folds(first, folds)
     if held_out:
 
         def validate(networks: Ensemble[Any]) -> float:
             predictor.networks = networks
-            return held_out.loss(predictor)
+            return held_out.loss(predictor, calibrate=calibrate)
 
-        # Each member trains on at least four times as many rows as it is validated on.
+        # Between validations, each member trains on at least four times the rows that it validates.
         size = batch_size or (BATCH_SIZE if isinstance(rows, Batch) else first.batch.n_rows)
-        every = 4 * held_out.rows.batch.n_rows // (size if folds is None else size * encoders.size)
-        stopping = EarlyStopping(validate, every, patience, (held_out.rows, folds, calibrate))
+        every = 4 * len(held_out.examples.weight) // (size if folds is None else size * n_members)
+        stopping = EarlyStopping(validate, every, patience, (held_out, calibrate))
 
     predictor.networks, history = train(
         predictor.networks,
-        objective,
-        optimizer or adamw(1e-3, steps),
-        source.batches,
+        SupervisedLoss(task),
+        optimizers_for(encoders, optimizer or adamw(1e-3, steps)),
+        batches,
         steps=steps,
-        key=rngs(),
+        key=jax.random.fold_in(jax.random.key(seed), 2 * n_members),
         stopping=stopping,
         time_limit=time_limit,
         devices=devices,
@@ -151,17 +144,21 @@ def finetune(
         checkpoint_every=checkpoint_every,
         on_progress=on_progress,
     )
-    if held_out and calibrate and n_classes:
-        predictor.sharpness.set_value(jnp.asarray(np.float32(held_out.sharpness(predictor))))
+    if held_out and calibrate:
+        task.calibrate(*held_out.predicted(predictor))
     return Trained(predictor, history)
 
 
-def _best_constant(target: np.ndarray, weight: np.ndarray, n_classes: int | None) -> np.ndarray:
-    """The log of each class's share, or each target's mean, as if there were one more row."""
-    if n_classes:
-        counts = np.bincount(target, weight, n_classes) + 1
-        return np.asarray(np.log(counts / counts.sum()))
-    return np.asarray(weight @ np.nan_to_num(target) / (weight @ ~np.isnan(target) + 1))
+def _new_predictor(
+    encoders: Ensemble[Any], task: Task, rows: Examples, folds: np.ndarray | None
+) -> Predictor:
+    """Each member starts from the task's best constant for the rows that it may train on."""
+    target, weight = np.asarray(rows.target), np.asarray(rows.weight)
+    biases = np.empty((encoders.size, task.n_outputs(target)))
+    for member, bias in enumerate(biases):
+        bias[:] = task.initial_outputs(target, weight * (1 if folds is None else folds != member))
+    width = output_width(encoders, as_seen_by(0, rows, np.arange(1)).batch)
+    return Predictor(encoders, width, biases, task)
 
 
 def _checked_folds(
@@ -177,19 +174,3 @@ def _checked_folds(
             "or −1, and hold some row out."
         )
     return folds
-
-
-def _checked_target(
-    target: npt.ArrayLike | None, batch: Batch, n_classes: int | None
-) -> np.ndarray:
-    """The target as int32 codes or a float32 matrix. JAX would let a wrong index pass."""
-    if target is None:
-        raise ValueError("Fine-tuning needs a target, or a stream of (batch, target) pairs.")
-    target = np.asarray(target)
-    if not 0 < len(target) == batch.n_rows:
-        raise ValueError(f"There are {batch.n_rows} rows and {len(target)} targets.")
-    if n_classes is None:
-        return target.astype(np.float32).reshape(len(target), -1)
-    if target.ndim != 1 or not np.isin(target, np.arange(n_classes)).all():
-        raise ValueError(f"The target must be a vector of class codes from 0 to {n_classes - 1}.")
-    return target.astype(np.int32)

@@ -1,8 +1,8 @@
 """The one training loop, for any objective and any source of batches."""
 
 import copy
-import inspect
 import itertools
+import math
 import os
 import re
 import time
@@ -14,22 +14,21 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import jax
 import numpy as np
-import optax
 
 # JAX finds LAPACK in SciPy; loading it now lets `threadpool_limits` reach it.
 import scipy.linalg  # noqa: F401
 from flax import nnx
-from jax.tree_util import Partial
 from jaxtyping import PRNGKeyArray
 from threadpoolctl import threadpool_limits
 
-from jax_ratab.encoders.t2g_former import Topology
-from jax_ratab.ensemble import Ensemble
+from jax_ratab.networks.compilation import jit_for
+from jax_ratab.networks.ensemble import Ensemble
 from jax_ratab.training import step
 from jax_ratab.training.batches import Batches, Examples
 from jax_ratab.training.devices import Placement, checksum, local
 from jax_ratab.training.history import Record, record_steps, record_validation, steps_done
-from jax_ratab.training.step import Objective, Program, TrainState, Weights
+from jax_ratab.training.optimizer import Optimizer, as_pytree
+from jax_ratab.training.step import Objective, Program, TrainState, Variables
 
 M = TypeVar("M")
 Folder = str | os.PathLike[str]
@@ -48,8 +47,7 @@ class EarlyStopping:
     Attributes:
         validate: The held-out loss of the ensemble as a whole, or of each member.
         every: The least number of steps between two validations.
-        patience: Validation has stalled once no member has improved for this many steps. That
-            stops the run, unless there is a topology to freeze first.
+        patience: Validation has stalled once no member has improved for this many steps.
         rows: The arrays that `validate` reads, which tell this run's checkpoints from another's.
     """
 
@@ -75,21 +73,20 @@ class Chunk(NamedTuple):
 
 @dataclass
 class Progress:
-    """What the host knows of a run. `validated`, `improved` and `saved` are step numbers."""
+    """The part of a checkpoint that is not arrays."""
 
     history: list[Record] = field(default_factory=list)
-    validated: int = 0
-    improved: int = 0
-    saved: int = 0
-    topology_rate: float = 0.0
-    stopped: bool = False
+    validated_at: int = 0
+    improved_at: int = 0
+    saved_at: int = 0
+    n_stalls: int = 0
     rows_checksum: int = 0
 
 
 def train(
     model: Ensemble[Any],
     objective: Objective,
-    optimizer: optax.GradientTransformation,
+    optimizers: Sequence[Optimizer],
     batches: Batches,
     *,
     steps: int,
@@ -101,72 +98,81 @@ def train(
     checkpoint_every: int = 500,
     on_progress: Callable[[Record], None] | None = None,
 ) -> Trained[Ensemble[Any]]:
-    """Train a copy of `model` for `steps`, or until batches or time run out or validation stalls.
+    """Train a copy of `model` for `steps`, or until the batches or the time run out.
+
+    Each time that validation stalls, the next of the `optimizers` takes over the state of the last.
+    Training stops early when there is no next one.
 
     Raises:
         DivergenceError: The loss or the weights became NaN or infinite.
     """
     if steps < 1:
         raise ValueError(f"steps must be at least 1; got {steps!r}.")
-    started = time.monotonic()
-    graph, *variables = nnx.split(model.members, Topology, nnx.Param, ...)
-    weights, placement = Weights(*variables), Placement.on(devices)
-    init, update = (f if isinstance(f, Partial) else Partial(f) for f in optimizer)
-    program = Program(graph, objective, init, update)
-    progress = Progress(topology_rate=step.TOPOLOGY_RATE if weights.topology else 0.0)
-    chunks = _chunks(itertools.islice(batches, steps))
+    deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
+    graph, *parts = nnx.split(model.members, nnx.Param, ...)
+    variables, placement = Variables(*parts), Placement.on(devices)
+    programs = [Program(graph, objective, as_pytree(optimizer)) for optimizer in optimizers]
+    chunks, progress, checkpoints = _chunks(itertools.islice(batches, steps)), Progress(), None
     chunk: Chunk | None = next(chunks)
-    checkpoints = None
+    seconds_per_step = math.inf
+
+    def steps_in_time() -> int:
+        """How many steps to run before looking at the clock again, and 0 once time is up."""
+        if deadline == math.inf:
+            return STEPS_PER_CHUNK
+        left = deadline - time.monotonic()
+        fitting = min(max(left / seconds_per_step, 1), STEPS_PER_CHUNK)
+        return int(placement.agree(np.asarray(fitting if left > 0 else 0)))
 
     with ExitStack() as stack:
-        # BLAS threads spin after each LAPACK call, and take the cores from XLA's own. The view's
-        # first SVD may still be running, and would round differently by when it lost them.
-        jax.block_until_ready(weights)
+        # Idle BLAS threads spin after each LAPACK call, and take the cores from XLA's. The view's
+        # first SVD must end before they are limited, or its rounding would depend on timing.
+        jax.block_until_ready(variables)
         stack.enter_context(threadpool_limits(1, user_api="blas"))
-        state = step.start(program, placement, *placement.replicate((weights, key)))
+        start = jit_for(step.start, (programs[0], variables))
+        state = start(programs[0], placement, *placement.replicate((variables, key)))
+        run_steps = jit_for(step.run_steps, (programs[0], state), static_argnames="n_rows")
         if checkpoint_dir is not None and chunk:
             # Orbax takes seconds to import.
             from jax_ratab.training.checkpoints import open_checkpoints
 
             settings = steps, stopping and (stopping.every, stopping.patience, stopping.rows)
-            name = _run_name(program, state, chunk, (weights, key, settings))
+            name = _run_name(programs[0], state, chunk, (variables, key, settings))
             checkpoints = stack.enter_context(open_checkpoints(checkpoint_dir, name))
             if saved := checkpoints.restore(state):
                 state, progress = saved[0], Progress(**saved[1])
-                _skip(itertools.chain([chunk], chunks), progress, checkpoint_dir)
-                chunk = next(chunks, None)
+                chunk = _resume(itertools.chain([chunk], chunks), progress, checkpoint_dir)
 
-        while chunk and not progress.stopped:
-            examples, epochs = chunk
-            state, metrics, finite = step.run_chunk(
-                program,
-                placement,
-                state,
-                placement.shard(examples),
-                len(epochs),
-                progress.topology_rate,
-                n_rows=examples.weight.shape[-1],
+        while chunk and progress.n_stalls < len(programs):
+            (examples, epochs), started = chunk, time.monotonic()
+            first = steps_done(progress.history) % STEPS_PER_CHUNK
+            end = min(first + max(steps_in_time(), 1), len(epochs))
+            program, n_rows = programs[progress.n_stalls], examples.weight.shape[-1]
+            state, metrics, finite = run_steps(
+                program, placement, state, placement.shard(examples), (first, end), n_rows=n_rows
             )
+            if checkpoints and first == 0:
+                progress.rows_checksum = checksum(examples, progress.rows_checksum)
             # The next rows are read while the devices work.
-            chunk = next(chunks, None)
-            record_steps(progress.history, epochs, jax.device_get(metrics))
+            chunk = next(chunks, None) if end == len(epochs) else chunk
+            metrics = {name: values[first:end] for name, values in jax.device_get(metrics).items()}
+            record_steps(progress.history, epochs[first:end], metrics)
             done = steps_done(progress.history)
             _require_finite(bool(finite), "loss", done)
-            if time_limit is not None and placement.agree(
-                np.asarray(time.monotonic() - started >= time_limit)
-            ):
-                chunk = None
-            if stopping and (not chunk or done - progress.validated >= stopping.every):
-                loss = np.float32(stopping.validate(_ensemble(graph, state.weights)))
+            seconds_per_step = (time.monotonic() - started) / (end - first)
+            chunk = chunk if steps_in_time() else None
+            if chunk and end < len(epochs):
+                continue
+            if stopping and (not chunk or done - progress.validated_at >= stopping.every):
+                loss = np.float32(stopping.validate(_ensemble(graph, state.variables)))
                 state = _judge(state, placement.agree(np.asarray(loss)), progress, stopping)
-            if checkpoints:
-                progress.rows_checksum = checksum(examples, progress.rows_checksum)
-                if not chunk or progress.stopped or done - progress.saved >= checkpoint_every:
-                    progress.saved = done
-                    checkpoints.save(done, state, copy.deepcopy(vars(progress)))
+            is_last = not chunk or progress.n_stalls == len(programs)
+            if checkpoints and (is_last or done - progress.saved_at >= checkpoint_every):
+                progress.saved_at = done
+                checkpoints.save(done, state, copy.deepcopy(vars(progress)))
             if on_progress:
                 on_progress(dict(progress.history[-1]))
-    return Trained(_ensemble(graph, state.best if stopping else state.weights), progress.history)
+    return Trained(_ensemble(graph, state.best if stopping else state.variables), progress.history)
 
 
 def _chunks(batches: Batches) -> Iterator[Chunk]:
@@ -179,16 +185,16 @@ def _chunks(batches: Batches) -> Iterator[Chunk]:
 def _judge(
     state: TrainState, loss: np.ndarray, progress: Progress, stopping: EarlyStopping
 ) -> TrainState:
-    """Keep the best weights, and note in `progress` whether to freeze the topology or stop."""
-    done = progress.validated = steps_done(progress.history)
+    """Keep the best variables, and note in `progress` whether validation has stalled."""
+    done = progress.validated_at = steps_done(progress.history)
     _require_finite(bool(np.isfinite(loss).all()), "validation loss", done)
     record_validation(progress.history, float(loss.mean()))
-    state, improved = step.keep_best(state, loss)
+    judged: tuple[TrainState, bool] = jit_for(step.keep_best, state)(state, loss)
+    state, improved = judged
     if improved:
-        progress.improved = done
-    elif done - progress.improved >= stopping.patience:
-        progress.stopped = not progress.topology_rate
-        progress.topology_rate, progress.improved = 0.0, done
+        progress.improved_at = done
+    elif done - progress.improved_at >= stopping.patience:
+        progress.n_stalls, progress.improved_at = progress.n_stalls + 1, done
     return state
 
 
@@ -196,21 +202,22 @@ def _run_name(program: Program, state: TrainState, first: Chunk, inputs: Any) ->
     """A name that changes with the step's operations, its numbers, its start and its first rows."""
     examples = jax.tree.map(lambda array: array[0], first.examples)
     shapes = jax.tree.map(lambda array: jax.ShapeDtypeStruct(array.shape, array.dtype), state)
-    jaxpr = jax.make_jaxpr(inspect.unwrap(step.advance))(program, shapes, examples, 0.0)
+    jaxpr = jax.make_jaxpr(step.advance)(program, shapes, examples)
     operations = zlib.crc32(re.sub(r"0x[0-9a-f]+", "", str(jaxpr)).encode())
     return f"run-{operations:08x}{checksum((jaxpr.consts, program, first, inputs)):08x}"
 
 
-def _skip(chunks: Iterator[Chunk], progress: Progress, folder: Folder) -> None:
-    """Read past the rows that a checkpoint was trained on."""
-    found = 0
-    for chunk in itertools.islice(chunks, -(-progress.saved // STEPS_PER_CHUNK)):
-        found = checksum(chunk.examples, found)
+def _resume(chunks: Iterator[Chunk], progress: Progress, folder: Folder) -> Chunk | None:
+    """Read past the rows that a checkpoint was trained on, to the chunk that has the next step."""
+    found, n_steps = 0, 0
+    for chunk in itertools.islice(chunks, math.ceil(progress.saved_at / STEPS_PER_CHUNK)):
+        found, n_steps = checksum(chunk.examples, found), n_steps + len(chunk.epochs)
     if found != progress.rows_checksum:
         raise ValueError(
             f"The checkpoint in {folder} was trained on other rows, or in another order, within "
-            f"its {progress.saved} steps. Give the same rows to resume, or another checkpoint_dir."
+            f"its {progress.saved_at} steps. To resume, give the same rows; else another folder."
         )
+    return chunk if n_steps > progress.saved_at else next(chunks, None)
 
 
 def _require_finite(finite: bool, what: str, done: int) -> None:
@@ -221,7 +228,7 @@ def _require_finite(finite: bool, what: str, done: int) -> None:
         )
 
 
-def _ensemble(graph: nnx.GraphDef[Any], weights: Weights) -> Ensemble[Any]:
-    members = nnx.merge(graph, *local(weights), copy=True)
+def _ensemble(graph: nnx.GraphDef[Any], variables: Variables) -> Ensemble[Any]:
+    members = nnx.merge(graph, *local(variables), copy=True)
     members.eval()
     return Ensemble(members)

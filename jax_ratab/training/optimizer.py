@@ -1,29 +1,30 @@
 """Two optimisers, whose numbers change without compiling.
 
 An optax optimiser is a pair of closures, so each new one is compiled anew. These are pytrees with
-their numbers as leaves.
+their numbers as leaves, which `jax.jit` takes as arguments.
 """
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
 import optax
+from flax import nnx
 from jax.tree_util import Partial
 
-_Build = Callable[..., optax.GradientTransformation]
+from jax_ratab.networks.variables import Gate, HeadKernel
+
+Optimizer: TypeAlias = optax.GradientTransformation
 
 _WARM_UP_STEPS = 60
 _HEAD_SPEED = 4
 
 
-def adamw(
-    learning_rate: float, steps: int, weight_decay: float = 0.01
-) -> optax.GradientTransformation:
+def adamw(learning_rate: float, steps: int, weight_decay: float = 0.01) -> Optimizer:
     """AdamW with clipped gradients, a warm-up over 5% of `steps`, and then a cosine decay."""
-    return _as_pytree(_adamw, learning_rate, steps, weight_decay)
+    return deferred(_adamw, *map(float, (learning_rate, steps, weight_decay)))
 
 
 def muon(
@@ -33,7 +34,7 @@ def muon(
     *,
     gate_rate: float = 0.0,
     sparsity: float = 0.0,
-) -> optax.GradientTransformation:
+) -> Optimizer:
     """Muon (Jordan et al. 2024) for the linear layers and Adam for the rest, on a cosine schedule.
 
     Args:
@@ -41,13 +42,13 @@ def muon(
             head, which starts at zero, moves four times as fast.
         steps: When the rate has decayed to 0.
         weight_decay: Of the linear layers' kernels.
-        gate_rate: The peak rate of an `MLP`'s gates.
+        gate_rate: The peak rate of `Gate` parameters, such as an `MLP`'s.
         sparsity: The L1 penalty on those gates.
     """
-    return _as_pytree(_muon, learning_rate, steps, weight_decay, gate_rate, sparsity)
+    return deferred(_muon, *map(float, (learning_rate, steps, weight_decay, gate_rate, sparsity)))
 
 
-def _adamw(learning_rate: float, steps: float, weight_decay: float) -> optax.GradientTransformation:
+def _adamw(learning_rate: float, steps: float, weight_decay: float) -> Optimizer:
     by_percent = optax.warmup_cosine_decay_schedule(0.1, 1.0, warmup_steps=5, decay_steps=100)
     return optax.chain(
         optax.clip_by_global_norm(1.0),
@@ -59,7 +60,7 @@ def _adamw(learning_rate: float, steps: float, weight_decay: float) -> optax.Gra
 
 def _muon(
     learning_rate: float, steps: float, weight_decay: float, gate_rate: float, sparsity: float
-) -> optax.GradientTransformation:
+) -> Optimizer:
     def schedule(step: jax.Array) -> jax.Array:
         warmth = jnp.minimum(0.1 + 0.9 * step / jnp.minimum(_WARM_UP_STEPS, 0.3 * steps), 1)
         return warmth * (1 + jnp.cos(jnp.pi * jnp.minimum(step / steps, 1))) / 2
@@ -83,39 +84,65 @@ def _muon(
     }
     return optax.chain(
         optax.clip_by_global_norm(1.0),
-        optax.partition({role: optax.chain(*parts) for role, parts in by_role.items()}, _roles),
+        _partition({role: optax.chain(*parts) for role, parts in by_role.items()}),
         optax.scale_by_schedule(schedule),
     )
 
 
-def _roles(params: Any) -> Any:
-    def role(path: Any, array: jax.Array) -> str:
-        names = jax.tree_util.keystr(path, simple=True, separator=".").split(".")
-        if "kernel" in names and array.ndim == 2:
-            return "head" if names[0] == "head" else "kernel"
-        return "gates" if "gates" in names else "other"
+@jax.tree_util.register_static
+class _Roles(tuple[str, ...]):
+    """The role of each parameter, in the order of the pytree's leaves."""
 
-    return jax.tree.map_with_path(role, params)
+
+def _partition(by_role: dict[str, Optimizer]) -> Optimizer:
+    """Roles are kept in the state, because `nnx.Optimizer` shows variable types only to `init`."""
+
+    def partition(roles: _Roles, params: Any) -> Optimizer:
+        structure = jax.tree.structure(params)
+        return optax.partition(by_role, lambda _: jax.tree.unflatten(structure, roles))
+
+    def init(params: Any) -> Any:
+        nodes = jax.tree.leaves_with_path(params, lambda node: isinstance(node, nnx.Variable))
+        roles = _Roles(_role(path, node) for path, node in nodes for _ in jax.tree.leaves(node))
+        return roles, partition(roles, params).init(params)
+
+    def update(gradients: Any, state: Any, params: Any) -> Any:
+        updates, inner = partition(state[0], params).update(gradients, state[1], params)
+        return updates, (state[0], inner)
+
+    return Optimizer(init, update)
+
+
+def _role(path: Any, parameter: Any) -> str:
+    if isinstance(parameter, Gate | HeadKernel):
+        return "gates" if isinstance(parameter, Gate) else "head"
+    # Flax gives a linear layer's weight no type of its own, but always calls it `kernel`.
+    is_kernel = jax.tree_util.keystr(path[-1:], simple=True) == "kernel" and parameter.ndim == 2
+    return "kernel" if is_kernel else "other"
 
 
 def _matrices(kernels: Any) -> Any:
     return jax.tree.map(lambda _: optax.contrib.MuonDimensionNumbers(), kernels)
 
 
-def _each(change: Callable[[jax.Array, jax.Array], jax.Array]) -> optax.GradientTransformation:
+def _each(change: Callable[[jax.Array, jax.Array], jax.Array]) -> Optimizer:
     return optax.stateless(partial(jax.tree.map, change))
 
 
-def _init(build: _Build, numbers: tuple[float, ...], params: Any) -> Any:
-    return build(*numbers).init(params)
+def deferred(build: Callable[..., Optimizer], *arguments: Any) -> Optimizer:
+    """`build(*arguments)` as a pytree, which is built only inside a compiled function."""
+    recipe = Partial(build, *arguments)
+    return Optimizer(Partial(_init, recipe), Partial(_update, recipe))
 
 
-def _update(
-    build: _Build, numbers: tuple[float, ...], gradients: Any, state: Any, params: Any = None
-) -> Any:
-    return build(*numbers).update(gradients, state, params)
+def as_pytree(optimizer: Optimizer) -> Optimizer:
+    """Any optax optimiser in a form that can be an argument of a compiled function."""
+    return Optimizer(*(f if isinstance(f, Partial) else Partial(f) for f in optimizer))
 
 
-def _as_pytree(build: _Build, *numbers: float) -> optax.GradientTransformation:
-    arguments = Partial(build), tuple(map(float, numbers))
-    return optax.GradientTransformation(Partial(_init, *arguments), Partial(_update, *arguments))
+def _init(recipe: Partial, params: Any) -> Any:
+    return recipe().init(params)
+
+
+def _update(recipe: Partial, gradients: Any, state: Any, params: Any = None) -> Any:
+    return recipe().update(gradients, state, params)

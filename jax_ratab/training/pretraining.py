@@ -9,17 +9,19 @@ import optax
 from flax import nnx
 from jaxtyping import Array, Int, PRNGKeyArray
 
-from jax_ratab.batch import Batch, Layout
-from jax_ratab.ensemble import Ensemble
-from jax_ratab.losses import Metrics, Reduction
-from jax_ratab.pretrainer import DecoderChoice, Pretrainer
+from jax_ratab.networks.batch import Batch, Layout, Metrics
+from jax_ratab.networks.encoders.protocols import HasLayout
+from jax_ratab.networks.ensemble import Ensemble
+from jax_ratab.pretraining.losses import Reduction
+from jax_ratab.pretraining.pretrainer import DecoderChoice, Pretrainer
+from jax_ratab.pretraining.views.ratab import RaTabView, layer_name
+from jax_ratab.pretraining.views.view import View
 from jax_ratab.training.batches import Examples
 from jax_ratab.training.history import Record
 from jax_ratab.training.loop import Folder, Trained, train
 from jax_ratab.training.optimizer import adamw
 from jax_ratab.training.sources import Stream, open_source
-from jax_ratab.views.ratab import RaTabView, layer_name
-from jax_ratab.views.view import View
+from jax_ratab.training.topology import optimizers_for
 
 E = TypeVar("E", bound=nnx.Module)
 Layer = nnx.Linear | str
@@ -99,22 +101,22 @@ def pretrain(
     template = given.members if is_ensemble else given
     members = [given.member(i) for i in range(given.size)] if is_ensemble else [given]
     view = _with_layers(view or RaTabView(), template, layer)
-    source = open_source(
-        rows, None, lambda *_: None, n_members=len(members), size=batch_size, seed=seed
+    first, batches = open_source(
+        rows, None, None, n_members=len(members), size=batch_size, seed=seed
     )
-    layout = layout or _layout(template, source.first.batch, is_whole=isinstance(rows, Batch))
+    layout = layout or _layout(template, first.batch, is_whole=isinstance(rows, Batch))
     rngs = nnx.Rngs(seed)
     pretrainers = [
         Pretrainer(m, layout, view=view, decoder=decoder, noise=noise, rngs=rngs) for m in members
     ]
     for pretrainer in pretrainers:
         if pretrainer.denoiser is not None:
-            pretrainer.denoiser.bins.adapt(source.first.batch)
+            pretrainer.denoiser.bins.adapt(first.batch)
     model, history = train(
         Ensemble.stack(pretrainers),
         PretrainingLoss(float(reconstruction_weight), float(temperature), over_features),
-        optimizer or adamw(1e-3, steps),
-        source.batches,
+        optimizers_for(template, optimizer or adamw(1e-3, steps)),
+        batches,
         steps=steps,
         key=rngs(),
         time_limit=time_limit,
@@ -138,8 +140,8 @@ def _with_layers(view: View, encoder: nnx.Module, layer: Layer | Sequence[Layer]
 
 def _layout(encoder: nnx.Module, first: Batch, *, is_whole: bool) -> Layout:
     # An encoder's own layout may have room for codes that these rows happen to lack.
-    if isinstance(own := getattr(encoder, "layout", None), Layout):
-        return own
+    if isinstance(encoder, HasLayout) and isinstance(encoder.layout, Layout):
+        return encoder.layout
     if not is_whole and first.categorical.shape[1]:
         raise ValueError("A stream's first batch may lack some categories; pass layout=.")
     return first.layout()

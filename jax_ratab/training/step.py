@@ -8,17 +8,13 @@ import jax
 import jax.numpy as jnp
 import optax
 from flax import nnx
-from jax.tree_util import Partial
 from jaxtyping import Array, Float, Int, PRNGKeyArray, Scalar
 
-from jax_ratab.losses import Metrics
+from jax_ratab.networks.batch import Metrics
 from jax_ratab.training.batches import Examples
 from jax_ratab.training.devices import Placement
 
 T = TypeVar("T")
-
-TOPOLOGY_RATE = 0.01
-_TOPOLOGY_ADAM = optax.scale_by_adam()
 
 
 class Objective(Protocol):
@@ -30,111 +26,91 @@ class Objective(Protocol):
         """The `loss` on one batch, and anything else worth recording. `key` fixes any dropout."""
 
 
-class Weights(NamedTuple):
-    """A module's variables: those of a T2G topology, its other parameters, and the rest."""
+class Variables(NamedTuple):
+    """A module's parameters, and its other variables, such as batch statistics."""
 
-    topology: Any
     params: Any
     buffers: Any
 
 
 class TrainState(NamedTuple):
-    """All the arrays that a run needs to go on. The first five have a members axis first."""
+    """All the arrays that a run needs to go on. All but `key` and `step` have a members axis."""
 
-    weights: Weights
+    variables: Variables
     optimizer: optax.OptState
-    topology_optimizer: optax.OptState
-    best: Weights
+    best: Variables
     best_loss: Float[Array, " members"]
     key: PRNGKeyArray
     step: Int[Array, ""]
 
 
 class Program(NamedTuple):
-    """What stays the same throughout a run. Its numbers change without compiling."""
+    """What is done at each step. Its numbers change without compiling."""
 
     graph: nnx.GraphDef[Any]
     objective: Objective
-    init: Partial
-    update: Partial
+    optimizer: optax.GradientTransformation
 
 
-@jax.jit
-def start(program: Program, placement: Placement, weights: Weights, key: Array) -> TrainState:
+def start(program: Program, placement: Placement, variables: Variables, key: Array) -> TrainState:
     """The state before the first step."""
-    n_members = len(jax.tree.leaves(weights)[0])
-    state = TrainState(
-        weights,
-        jax.vmap(program.init, axis_size=n_members)(weights.params),
-        jax.vmap(_TOPOLOGY_ADAM.init, axis_size=n_members)(weights.topology),
-        best=weights,
-        best_loss=jnp.full(n_members, jnp.inf, jnp.float32),
-        key=key,
-        step=jnp.int32(0),
-    )
+    n_members = len(jax.tree.leaves(variables)[0])
+    optimizer = jax.vmap(program.optimizer.init, axis_size=n_members)(variables.params)
+    best_loss = jnp.full(n_members, jnp.inf, jnp.float32)
+    state = TrainState(variables, optimizer, variables, best_loss, key, jnp.int32(0))
     return _everywhere(state, placement)
 
 
-@partial(jax.jit, static_argnames="n_rows")
-def run_chunk(
+def run_steps(
     program: Program,
     placement: Placement,
     state: TrainState,
     chunk: Examples,
-    count: int,
-    topology_rate: float,
+    span: tuple[int, int],
     n_rows: int,
 ) -> tuple[TrainState, Metrics, Array]:
-    """The state after the chunk's first `count` steps, their metrics, and whether it is finite."""
+    """The state after this span of a chunk's steps, their metrics, and whether all is finite."""
 
-    def one(state: TrainState, index: Array | int) -> tuple[TrainState, Metrics]:
-        examples = jax.tree.map(lambda array: array[index, :, :n_rows], chunk)
-        result: tuple[TrainState, Metrics] = advance(program, state, examples, topology_rate)
-        return result
+    # This `jit` lets the step be traced once for both of its uses below.
+    @jax.jit
+    def one(state: TrainState, index: Array) -> tuple[TrainState, Metrics]:
+        return advance(program, state, jax.tree.map(lambda part: part[index, :, :n_rows], chunk))
 
     def body(index: Array, so_far: tuple[TrainState, Metrics]) -> tuple[TrainState, Metrics]:
         state, metrics = one(so_far[0], index)
         return state, {name: so_far[1][name].at[index].set(metrics[name]) for name in metrics}
 
-    blank = {name: jnp.zeros(len(chunk.weight)) for name in jax.eval_shape(one, state, 0)[1]}
-    state, metrics = jax.lax.fori_loop(0, count, body, (state, blank))
-    size = optax.tree.norm((state.weights.topology, state.weights.params))
+    blank = {name: jnp.zeros(len(chunk.weight)) for name in one.eval_shape(state, span[0])[1]}
+    state, metrics = jax.lax.fori_loop(*span, body, (state, blank))
+    size = optax.tree.norm(state.variables.params)
     return _everywhere((state, metrics, jnp.isfinite(metrics["loss"].sum() + size)), placement)
 
 
-@jax.jit
-def advance(
-    program: Program, state: TrainState, examples: Examples, topology_rate: Scalar
-) -> tuple[TrainState, Metrics]:
+def advance(program: Program, state: TrainState, examples: Examples) -> tuple[TrainState, Metrics]:
     """One step of every member, and their mean metrics."""
 
-    def member(
-        weights: Weights, optimizer: Any, topology_optimizer: Any, examples: Examples, key: Array
-    ) -> Any:
-        def loss(topology: Any, params: Any) -> tuple[Scalar, tuple[Metrics, Any]]:
-            model = nnx.merge(program.graph, topology, params, weights.buffers, copy=True)
+    def member(variables: Variables, optimizer: Any, examples: Examples, key: Array) -> Any:
+        def loss(params: Any) -> tuple[Scalar, tuple[Metrics, Any]]:
+            model = nnx.merge(program.graph, params, variables.buffers, copy=True)
             model.train()
             metrics = program.objective(model, examples, key, state.step)
             return metrics["loss"], (metrics, nnx.state(model, nnx.Not(nnx.Param)))
 
-        gradients, (metrics, buffers) = jax.grad(loss, (0, 1), has_aux=True)(*weights[:2])
-        moves, topology_optimizer = _TOPOLOGY_ADAM.update(gradients[0], topology_optimizer)
-        updates, optimizer = program.update(gradients[1], optimizer, weights.params)
-        topology = optax.tree.add_scale(weights.topology, -topology_rate, moves)
-        weights = Weights(topology, optax.apply_updates(weights.params, updates), buffers)
-        return (weights, optimizer, topology_optimizer), metrics
+        gradients, (metrics, buffers) = jax.grad(loss, has_aux=True)(variables.params)
+        updates, optimizer = program.optimizer.update(gradients, optimizer, variables.params)
+        params = optax.apply_updates(variables.params, updates)
+        return Variables(params, buffers), optimizer, metrics
 
     keys = jax.random.split(jax.random.fold_in(state.key, state.step), len(state.best_loss))
-    changed, metrics = _over_members(member, *state[:3], examples, keys)
-    state = TrainState._make(changed + state[3:])._replace(step=state.step + 1)
+    variables, optimizer, metrics = _over_members(member, *state[:2], examples, keys)
+    state = state._replace(variables=variables, optimizer=optimizer, step=state.step + 1)
     return state, jax.tree.map(jnp.mean, metrics)
 
 
-@jax.jit
 def keep_best(state: TrainState, loss: Array) -> tuple[TrainState, Array]:
-    """The state with each member's best weights so far, and whether any member improved."""
+    """The state with each member's best variables so far, and whether any member improved."""
     better = loss < state.best_loss
-    best = jax.tree.map(partial(jax.vmap(jax.lax.select), better), state.weights, state.best)
+    best = jax.tree.map(partial(jax.vmap(jax.lax.select), better), state.variables, state.best)
     return state._replace(best=best, best_loss=jnp.minimum(loss, state.best_loss)), better.any()
 
 

@@ -1,1 +1,1 @@
-"""The `aepc` command, and what the `ratab` command shares with it."""
+"""The `aepc` command."""

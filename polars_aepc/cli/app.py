@@ -4,7 +4,7 @@ from polars_aepc.cli.apply import apply
 from polars_aepc.cli.check import check
 from polars_aepc.cli.fit import fit
 from polars_aepc.cli.report import report
-from polars_aepc.cli.shell import command_line
+from polars_aepc.shell import command_line
 
 app = command_line(
     """Soften a table's outliers without flattening them.

@@ -10,24 +10,35 @@ from typing import Annotated
 import polars as pl
 import typer
 
-from polars_aepc import frame_transform
 from polars_aepc.cli.fitting import read_for, reading_for
-from polars_aepc.cli.options import AsJson, FileOptions, Files
-from polars_aepc.cli.outputs import local_path, prepare_output
-from polars_aepc.cli.printing import print_json, print_notices
-from polars_aepc.columns import by_name, require
-from polars_aepc.files.destination import restrict_umask
-from polars_aepc.files.find import TableFile, find_files, local_inputs, locations
-from polars_aepc.files.formats import format_of
-from polars_aepc.files.mirror import Mirror
-from polars_aepc.files.options import Reading
-from polars_aepc.files.output import Output
-from polars_aepc.files.read import read_file
-from polars_aepc.files.table import Table, combine
-from polars_aepc.files.write import write_table
-from polars_aepc.model import Model, load
-from polars_aepc.progress import Update, progress_bar
-from polars_aepc.wording import counted
+from polars_aepc.display import Update, counted, progress_bar
+from polars_aepc.expressions import frame_transform
+from polars_aepc.model.model import Model, load
+from polars_aepc.shell import (
+    AsJson,
+    FileOptions,
+    Files,
+    local_path,
+    prepare_output,
+    print_json,
+    print_notices,
+)
+from polars_aepc.tables import by_name, require
+from polars_aepc.tables.files import (
+    Mirror,
+    Output,
+    ReadOptions,
+    Table,
+    TableFile,
+    combine,
+    find_files,
+    format_of,
+    local_inputs,
+    locations,
+    read_file,
+    restrict_umask,
+    write_table,
+)
 
 Step = Callable[[pl.LazyFrame, Model], pl.LazyFrame]
 
@@ -87,7 +98,7 @@ def apply(
 
 
 def _fill(
-    mirror: Mirror, files: Sequence[TableFile], reading: Reading, model: Model, step: Step
+    mirror: Mirror, files: Sequence[TableFile], reading: ReadOptions, model: Model, step: Step
 ) -> tuple[int, list[str]]:
     """Write each file's own output. Gives the number of rows, and the notices."""
     n_rows, notices = 0, []

@@ -7,12 +7,10 @@ from typing import Annotated, Any
 import typer
 
 from polars_aepc.cli.fitting import read_for, reading_for
-from polars_aepc.cli.options import AsJson, FileOptions, Files
-from polars_aepc.cli.printing import print_json, print_notices, print_table
-from polars_aepc.files.find import find_files
-from polars_aepc.model import load
-from polars_aepc.progress import Tally, progress_bar
-from polars_aepc.wording import counted, share
+from polars_aepc.display import RowCounter, counted, progress_bar, share
+from polars_aepc.model.model import load
+from polars_aepc.shell import AsJson, FileOptions, Files, print_json, print_notices, print_table
+from polars_aepc.tables.files import find_files
 
 _SHARES = {"lower": "below the cap", "upper": "above the cap", "missing": "missing"}
 _STANDARD_ERRORS = 4
@@ -38,7 +36,9 @@ def check(
     model = load(model_path)
     table = read_for(model, find_files(files, reading_for(model, file_options)), file_options)
     with progress_bar(show=True, delay=1) as show:
-        columns = model.check(Tally(show, "Checking", table.n_rows).watch(table.values)).to_dicts()
+        columns = model.check(
+            RowCounter(show, "Checking", table.n_rows).watch(table.values)
+        ).to_dicts()
     for column, fitted_rows in zip(columns, model.overall.summary()["rows"], strict=True):
         column["drifted"] = [kind for kind in _SHARES if _has_drifted(column, kind, fitted_rows)]
     drifted = [column["column"] for column in columns if column["drifted"]]

@@ -10,15 +10,23 @@ import polars as pl
 import typer
 
 from polars_aepc.cli.fitting import FitOptions
-from polars_aepc.cli.options import AsJson, FileOptions, Files, output_option
-from polars_aepc.cli.outputs import prepare_output
-from polars_aepc.cli.printing import print_json, print_left_out, print_notices, print_table
-from polars_aepc.errors import InputError
-from polars_aepc.files.find import find_files, local_inputs
-from polars_aepc.model import Model
+from polars_aepc.display import counted, figure, share
+from polars_aepc.model.model import Model
+from polars_aepc.shell import (
+    AsJson,
+    FileOptions,
+    Files,
+    output_option,
+    prepare_output,
+    print_json,
+    print_left_out,
+    print_notices,
+    print_table,
+)
 from polars_aepc.streaming.cluster import MAX_TASKS, FileSource
 from polars_aepc.streaming.sources import FrameSource
-from polars_aepc.wording import counted, figure, share
+from polars_aepc.tables import InputError
+from polars_aepc.tables.files import find_files, local_inputs
 
 _SECONDS_TO_CONNECT = 10
 

@@ -7,16 +7,13 @@ from typing import Annotated, Any, Literal
 import polars as pl
 import typer
 
-from polars_aepc.cli.options import FileOptions, Names, column_names, possible_names
-from polars_aepc.columns import is_text, require
-from polars_aepc.errors import InputError, ParameterError
-from polars_aepc.files.find import TableFile
-from polars_aepc.files.options import Reading
-from polars_aepc.files.table import Table
-from polars_aepc.model import Model
-from polars_aepc.settings import Settings, Sides
+from polars_aepc.method.settings import Settings, Sides
+from polars_aepc.model.model import Model
+from polars_aepc.shell import FileOptions, Names, column_names, possible_names
 from polars_aepc.streaming.fit import fit
 from polars_aepc.streaming.sources import Source
+from polars_aepc.tables import InputError, ParameterError, is_text, require
+from polars_aepc.tables.files import ReadOptions, Table, TableFile
 
 Rule = Literal["score", "least_squares", "quantile_clip"]
 
@@ -57,7 +54,7 @@ class FitOptions:
             raise ParameterError(f"--{name.replace('_', '-')} has no effect on quantile_clip.")
         return Settings.quantile_clip(sides=self.sides)
 
-    def reading(self, options: FileOptions) -> Reading:
+    def reading(self, options: FileOptions) -> ReadOptions:
         """A stray word is an error in a column that would be fitted, and in the target."""
         excluded = possible_names(self.exclude) - possible_names(self.by) - {self.target}
         return options.reading(
@@ -99,7 +96,7 @@ def read_for(model: Model, files: Sequence[TableFile], options: FileOptions) -> 
     return table
 
 
-def reading_for(model: Model, options: FileOptions) -> Reading:
+def reading_for(model: Model, options: FileOptions) -> ReadOptions:
     """A file of one row cannot show that its key `12` is text. The model can."""
     text = {name for name, dtype in model.key_schema.items() if is_text(dtype)}
     return options.reading(text=text, typed={*model.columns, *model.by} - text, checked=())

@@ -6,13 +6,20 @@ from typing import Annotated
 import typer
 
 from polars_aepc.cli.fitting import FitOptions
-from polars_aepc.cli.options import AsJson, FileOptions, Files, output_option, title_of
-from polars_aepc.cli.outputs import prepare_output
-from polars_aepc.cli.printing import print_json, print_notices
-from polars_aepc.files.find import find_files, local_inputs
-from polars_aepc.progress import progress_bar
-from polars_aepc.row_limit import check_row_count
+from polars_aepc.display import progress_bar
+from polars_aepc.shell import (
+    AsJson,
+    FileOptions,
+    Files,
+    output_option,
+    prepare_output,
+    print_json,
+    print_notices,
+    title_of,
+)
 from polars_aepc.streaming.sources import FrameSource
+from polars_aepc.tables import check_row_count
+from polars_aepc.tables.files import find_files, local_inputs
 
 
 def report(

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from polars_aepc import frame_transform
-from polars_aepc.columns import by_name, unnamed, unused_name
-from polars_aepc.model import Model
-from polars_aepc.target import holds_classes
+from polars_aepc.expressions import frame_transform
+from polars_aepc.method.target import holds_classes
+from polars_aepc.model.model import Model
+from polars_aepc.tables import ReservoirSample, by_name, unnamed, unused_name
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 200_000, 20_000_000
 
@@ -49,13 +49,10 @@ def changes(model: Model, rows: pl.LazyFrame) -> pl.DataFrame:
     )
 
 
-def sample(rows: pl.LazyFrame, names: list[str], n_rows: int) -> pl.DataFrame:
+def sample(rows: pl.LazyFrame, names: list[str]) -> pl.DataFrame:
     """These columns of all rows, or of a uniform sample if they are many."""
     most = min(_SAMPLE_ROWS, max(_SAMPLE_CELLS // max(len(names), 1), 1000))
-    rows, index = rows.select(map(by_name, names)), unused_name("index", names)
-    if n_rows > most:
-        rows = rows.with_row_index(index).filter(pl.col(index).hash() % n_rows < most).drop(index)
-    return rows.collect(engine="streaming")
+    return ReservoirSample.of(rows.select(map(by_name, names)), most_rows=most).frames()[0]
 
 
 def correlations(column: pl.Series, target: pl.Series) -> list[float | None]:

@@ -8,11 +8,11 @@ import numpy as np
 import plotly.graph_objects as go
 import polars as pl
 
-from polars_aepc import formulas
-from polars_aepc.formulas import SIDES, Parameters
-from polars_aepc.report.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, new_figure, ranking
-from polars_aepc.settings import Settings
-from polars_aepc.wording import figure
+from polars_aepc.display import figure
+from polars_aepc.display.html import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, new_figure, ranking
+from polars_aepc.method import formulas
+from polars_aepc.method.formulas import SIDES, Parameters
+from polars_aepc.method.settings import Settings
 
 Column = Mapping[str, Any]
 

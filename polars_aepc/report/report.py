@@ -3,21 +3,21 @@
 import os
 from collections.abc import Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import plotly.graph_objects as go
 import polars as pl
 
-from polars_aepc import frame_transform
-from polars_aepc.columns import require
-from polars_aepc.errors import ColumnError
-from polars_aepc.frame_namespace import FrameNamespace
-from polars_aepc.model import Model
+from polars_aepc.display.html import render_page
+from polars_aepc.expressions import frame_transform
+from polars_aepc.method.settings import Settings
+from polars_aepc.method.target import holds_classes
+from polars_aepc.model.model import Model
+from polars_aepc.namespaces import FrameNamespace
 from polars_aepc.report import measures, plots
-from polars_aepc.report.page import save_page
-from polars_aepc.row_limit import check_row_count
-from polars_aepc.settings import Settings
-from polars_aepc.target import holds_classes
+from polars_aepc.tables import ColumnError, check_row_count, require
+from polars_aepc.tables.files import write_text
 
 _COLUMNS_DRAWN, _COLUMNS_RANKED = 100, 30
 
@@ -48,7 +48,7 @@ class Report:
         check_row_count(self._n_rows, "The table")
         self._target = model.target if model.target in rows.collect_schema() else None
         names = [*model.columns, *model.by, *([] if self._target is None else [self._target])]
-        self._before = measures.sample(rows, list(dict.fromkeys(names)), self._n_rows)
+        self._before = measures.sample(rows, list(dict.fromkeys(names)))
         self._after = frame_transform.transform(self._before, model)
         fitted = {row["column"]: row for row in model.overall.summary().to_dicts()}
         self._columns = {r["column"]: fitted[r["column"]] | r for r in self.changes.to_dicts()}
@@ -104,8 +104,7 @@ class Report:
         drawn = [name for name, column in self._columns.items() if _has_values(column)]
         target = None if self._target is None else self._before[self._target]
         has_classes = target is not None and holds_classes(target.name, target.dtype)
-        save_page(
-            path,
+        page = render_page(
             "polars_aepc.report",
             "aepc.html",
             title=title,
@@ -121,6 +120,7 @@ class Report:
             else [],
             left_out=self._model.skipped if left_out is None else left_out,
         )
+        write_text(Path(path), page)
 
     @cached_property
     def _clipped(self) -> pl.DataFrame:

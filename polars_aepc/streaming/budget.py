@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from polars_aepc.errors import InputError
 from polars_aepc.streaming.sources import Batching
+from polars_aepc.tables import InputError
 
 MOST_GROUPS = 100_000
 MOST_CLASSES = 10_000

@@ -6,10 +6,7 @@ from typing import NamedTuple
 import polars as pl
 import polars.selectors as cs
 
-from polars_aepc import roles
-from polars_aepc.columns import require, require_numbers
-from polars_aepc.errors import ColumnError
-from polars_aepc.streaming.shape import is_integral
+from polars_aepc.tables import ColumnError, require, require_numbers, roles
 
 Columns = str | pl.Expr | Iterable[str] | None
 """Names, or a selector."""
@@ -49,7 +46,7 @@ def choose(
         require_numbers(name, schema[name])
         if columns is None and (name in index or roles.named_like_an_index(name)):
             skipped[name] = roles.AN_INDEX
-        elif columns is None and is_integral(schema[name]) and roles.named_like_a_key(name):
+        elif columns is None and roles.is_integral(schema[name]) and roles.named_like_a_key(name):
             skipped[name] = roles.NAMED_LIKE_A_KEY
     return Choice([name for name in chosen if name not in skipped], keys, skipped)
 

@@ -12,17 +12,23 @@ from typing import TypeVar, Unpack
 
 import polars as pl
 
-from polars_aepc.columns import by_name, require
-from polars_aepc.errors import ParameterError
-from polars_aepc.files.find import Paths, TableFile, find_files
-from polars_aepc.files.options import Reading, ScanOptions
-from polars_aepc.files.read import read_file, read_files
-from polars_aepc.files.table import combine, stack
-from polars_aepc.model import Model
-from polars_aepc.settings import PUBLISHED, Settings
+from polars_aepc.method.settings import PUBLISHED, Settings
+from polars_aepc.model.model import Model
 from polars_aepc.streaming.choice import Columns
 from polars_aepc.streaming.fit import fit
 from polars_aepc.streaming.sources import Advance, Batching, FrameSource, S, Source
+from polars_aepc.tables import ParameterError, by_name, require
+from polars_aepc.tables.files import (
+    Paths,
+    ReadOptions,
+    ScanOptions,
+    TableFile,
+    combine,
+    find_files,
+    read_file,
+    read_files,
+    stack,
+)
 
 T = TypeVar("T")
 
@@ -60,7 +66,7 @@ def fit_files(
     """
     if max_tasks < 1:
         raise ParameterError(f"max_tasks must be at least 1; got {max_tasks}.")
-    reading = Reading(**options, checks_dates=False)
+    reading = ReadOptions(**options, checks_dates=False)
     files = find_files(paths, reading)
     source: Source
     if executor is None:
@@ -73,7 +79,7 @@ def fit_files(
 
 
 @dataclass(frozen=True)
-class _Part:
+class _FileGroup:
     """Some of a file's rows. Its last part has no `length`, so that added rows are noticed."""
 
     file: TableFile
@@ -93,7 +99,7 @@ class FileSource:
     def __init__(
         self,
         files: Sequence[TableFile],
-        reading: Reading,
+        reading: ReadOptions,
         executor: Executor,
         max_tasks: int,
         rows_per_task: int = _ROWS_PER_TASK,
@@ -112,7 +118,7 @@ class FileSource:
         self.schema = stack(headers).collect_schema()
         self.rows: int | None = sum(sizes)
         self._parts = [
-            _Part(file, start, None if stop is None else stop - start)
+            _FileGroup(file, start, None if stop is None else stop - start)
             for file, starts in zip(files, cuts, strict=True)
             for start, stop in zip(starts, [*starts[1:], None], strict=True)
         ]
@@ -163,7 +169,7 @@ def _run(task: Callable[[], T], token: str) -> T:
 
 
 def _describe(
-    file: TableFile, reading: Reading, rows_per_task: int, driver: int
+    file: TableFile, reading: ReadOptions, rows_per_task: int, driver: int
 ) -> tuple[pl.Schema, int, list[int], set[str], list[str]]:
     if _IMPORTED_IN == driver != os.getpid():
         raise ParameterError(
@@ -176,8 +182,8 @@ def _describe(
 
 
 def _summarise(
-    part: _Part,
-    reading: Reading,
+    part: _FileGroup,
+    reading: ReadOptions,
     dtypes: dict[str, pl.DataType],
     empty: Callable[[], S],
     batching: Batching,

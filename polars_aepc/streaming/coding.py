@@ -7,12 +7,11 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from polars_aepc.columns import by_name
-from polars_aepc.errors import SourceChangedError
-from polars_aepc.keys import Keys, key_column
+from polars_aepc.model.keys import Keys, key_column
 from polars_aepc.streaming.budget import check_limits
 from polars_aepc.streaming.rows import Context, Scope
 from polars_aepc.streaming.sources import Map
+from polars_aepc.tables import SourceChangedError, by_name
 
 
 class Distinct:

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from polars_aepc.model import Model
-from polars_aepc.progress import progress_bar
-from polars_aepc.settings import Settings
+from polars_aepc.display import progress_bar
+from polars_aepc.method.settings import Settings
+from polars_aepc.model.model import Model
 from polars_aepc.streaming.budget import Budget
 from polars_aepc.streaming.choice import Columns, choose
 from polars_aepc.streaming.parameters import parameters
@@ -92,7 +92,11 @@ def _search(searches: _Searches, passes: Passes, remark: str, find_roles: bool) 
         if name not in roles and (asked := {g: s.request for g, s in pair.items() if s.request})
     }:
         reading = passes.read(requests, shapes, remark)
-        roles |= {name: role for name, shape in reading.shapes.items() if (role := shape.role())}
+        roles |= {
+            name: role
+            for name, shape in reading.shapes.items()
+            if (role := shape.why_no_measurement())
+        }
         shapes = []
         while reading.summaries:
             name, summaries = reading.summaries.popitem()

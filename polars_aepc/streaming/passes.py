@@ -5,15 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from polars_aepc.errors import InputError, SourceChangedError
-from polars_aepc.progress import Update
+from polars_aepc.display import Update
+from polars_aepc.method.target import holds_classes
 from polars_aepc.streaming.budget import Budget
 from polars_aepc.streaming.coding import Coding, Distinct
 from polars_aepc.streaming.reading import Fingerprint, Reading
 from polars_aepc.streaming.search import Request
-from polars_aepc.streaming.shape import Shape
 from polars_aepc.streaming.sources import S, Source
-from polars_aepc.target import holds_classes
+from polars_aepc.tables import ColumnProfile, InputError, SourceChangedError
 
 
 class Passes:
@@ -46,7 +45,7 @@ class Passes:
         self, requests: Mapping[str, Mapping[bool, Request]], shapes: Sequence[str], remark: str
     ) -> Reading:
         """One pass, which fills the `requests` and finds the `shapes` of some of their columns."""
-        makers = {name: partial(Shape, name, self._source.schema[name]) for name in shapes}
+        makers = {name: partial(ColumnProfile, name, self._source.schema[name]) for name in shapes}
         empty = partial(Reading, self.coding, requests, makers)
         reading = self._run([*requests, *self.coding.columns], empty, remark)
         self._check_rows(int(reading.rows.sum()))

@@ -8,12 +8,11 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from polars_aepc.columns import unnamed
 from polars_aepc.streaming.coding import Coding
 from polars_aepc.streaming.rows import Rows
 from polars_aepc.streaming.search import Request
-from polars_aepc.streaming.shape import Shape
 from polars_aepc.streaming.sources import Map
+from polars_aepc.tables import ColumnProfile, unnamed
 
 
 @dataclass
@@ -42,14 +41,14 @@ class Reading:
     Args:
         coding: The groups and the target.
         requests: For each column, makers of its summaries: at True by group, at False of all rows.
-        shapes: Makers of a `Shape`, for the columns whose role is still to be found.
+        shapes: Makers of a `ColumnProfile`, for the columns whose role is still to be found.
     """
 
     def __init__(
         self,
         coding: Coding,
         requests: Mapping[str, Mapping[bool, Request]],
-        shapes: Mapping[str, Callable[[], Shape]],
+        shapes: Mapping[str, Callable[[], ColumnProfile]],
     ) -> None:
         self._coding = coding
         self.rows = np.zeros(coding.scope.size, np.int64)

@@ -1,12 +1,13 @@
 """Where a fit's rows come from, and one pass over them."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import polars as pl
 
-from polars_aepc.columns import by_name
+from polars_aepc.tables import by_name
 
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 Advance = Callable[[int], None]
@@ -94,7 +95,8 @@ def _evened(parts: Iterable[pl.DataFrame], most: int) -> Iterator[pl.DataFrame]:
         waiting.append(part)
         rows += part.height
         if rows * 2 >= most:
-            yield from pl.concat(waiting).iter_slices(-(-rows // -(-rows // most)))
+            n_batches = math.ceil(rows / most)
+            yield from pl.concat(waiting).iter_slices(math.ceil(rows / n_batches))
             waiting, rows = [], 0
     if rows:
         yield pl.concat(waiting)

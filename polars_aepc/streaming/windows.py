@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polars_aepc import formulas
-from polars_aepc.formulas import SIDES
-from polars_aepc.settings import Settings
+from polars_aepc.method import formulas
+from polars_aepc.method.formulas import SIDES
+from polars_aepc.method.settings import Settings
 from polars_aepc.streaming.ranks import Ranks, Span
 
 

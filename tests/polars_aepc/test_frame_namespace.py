@@ -102,7 +102,7 @@ class TestValues:
     @pytest.mark.parametrize("x", [[0.1] * 50, [7.0], [None] * 50, [math.nan, math.inf]])
     def test_degenerate_columns_are_unchanged(self, fit, x):
         frame = pl.DataFrame({"x": x, "y": range(len(x))}, schema_overrides={"x": pl.Float64})
-        model = fit(frame, "y")
+        model = fit(frame, "y", columns="x")
         assert not model.summary().select(pl.any_horizontal(cs.float().is_nan())).item()
         assert_frame_equal(frame.aepc.transform(model), frame)
 

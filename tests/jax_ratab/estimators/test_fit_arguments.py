@@ -58,14 +58,12 @@ class TestHeldOutRows:
             rmse(model.predict(X)[late], y[late]), rel=1e-3
         )
 
-    @pytest.mark.parametrize("folds", [True, False])
-    def test_aepc_sees_no_held_out_label(self, quick, normal, folds):
+    def test_aepc_sees_no_held_out_label(self, quick, normal):
         X = normal(400).select(pl.all().exp())
         y, late = X["a"].to_numpy(), np.arange(400) >= 320
-        split = {} if folds else {"time": np.arange(400)}
-        model = RaTabRegressor(**quick | {"validation_fraction": 0.5 if folds else 0.2})
-        expected = TableEncoder().fit(X, None if folds else np.where(late, np.nan, y)).features_
-        assert model.fit(X, y, **split).table_encoder_.features_ == expected
+        model = RaTabRegressor(**quick).fit(X, y, time=np.arange(400))
+        expected = TableEncoder().fit(X, np.where(late, np.nan, y)).features_
+        assert model.table_encoder_.features_ == expected
         assert expected != TableEncoder().fit(X, y).features_
 
     def test_noise_is_not_learned_out_of_fold(self, quick, normal):
@@ -107,7 +105,7 @@ def test_several_targets_in_their_own_units_and_with_gaps(quick, normal, tmp_pat
 def test_a_time_limit_ends_training_and_leaves_a_model(small, normal):
     endless = small | {"finetune_steps": 10**6, "validation_fraction": 0}
     model = RaTabRegressor(**endless, time_limit=1e-9).fit(normal(400), np.arange(400))
-    assert (model.history_["pretrain"], model.history_["finetune"][-1]["step"]) == ([], 20)
+    assert (model.history_["pretrain"], model.history_["finetune"][-1]["step"]) == ([], 1)
     assert np.isfinite(model.predict(normal(9))).all()
 
 

@@ -17,8 +17,7 @@ from jax_ratab import (
     Shuffling,
     load,
 )
-from jax_ratab.estimators import stages
-from jax_ratab.estimators.weights import new_encoders
+from jax_ratab.estimators import recipe
 
 SMALL = {"n_members": 1, "width": 16, "batch_size": 64, "pretrain_steps": 40, "finetune_steps": 200}
 
@@ -66,8 +65,8 @@ def test_a_transformer_learns_from_numbers_categories_and_gaps(encoder, decoder,
 )
 def test_a_transformers_size(parameters, backend, expected):
     model = RaTabRegressor(encoder="ft_transformer", n_members=1, **parameters)
-    network = stages.describe_network(model.get_params(), Layout(2), backend)
-    encoder = nnx.eval_shape(lambda: new_encoders(network, Layout(2), nnx.Rngs(0))).members
+    network = recipe.architecture(model, Layout(2), backend)
+    encoder = nnx.eval_shape(lambda: network.build(Layout(2), nnx.Rngs(0))).members
     assert (len(encoder.blocks), encoder.design.width, encoder.design.dropout) == expected
 
 
@@ -84,7 +83,7 @@ def test_a_transformers_size(parameters, backend, expected):
 def test_views(augmentation, expected):
     settings = {"keep": 0.5, "svd": "randomized", "view_dropout": 0.2, "corruption": 0.4}
     model = RaTabRegressor(augmentation=augmentation, layers="first_layer", **settings)
-    assert stages.build_view(model.get_params()) == expected
+    assert recipe.view(model) == expected
 
 
 def test_the_published_configuration_is_a_plain_mlp_that_learns():

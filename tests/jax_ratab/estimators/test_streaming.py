@@ -6,8 +6,8 @@ import pytest
 
 import polars_aepc as aepc
 from jax_ratab import RaTabClassifier, RaTabEmbedder, RaTabRegressor
-from jax_ratab.estimators import holdout, labelled
-from jax_ratab.tables import pieces, spool
+from jax_ratab.encoding import encoded_table, folds, spool
+from polars_aepc.tables import sampling
 
 N = 12_000
 SIGNAL = pl.col("a") + pl.col("b")
@@ -15,12 +15,12 @@ SIGNAL = pl.col("a") + pl.col("b")
 
 @pytest.fixture(autouse=True)
 def little_memory(monkeypatch):
-    monkeypatch.setattr(pieces, "_CELLS_IN_A_PIECE", 0)
-    monkeypatch.setattr(pieces, "_CELLS_IN_A_SAMPLE", 0)
-    monkeypatch.setattr(pieces, "_LEAST_SAMPLE", 500)
+    monkeypatch.setattr(sampling, "_CELLS_IN_A_PIECE", 0)
+    monkeypatch.setattr(sampling, "_CELLS_IN_A_SAMPLE", 0)
+    monkeypatch.setattr(sampling, "_LEAST_SAMPLE", 500)
     monkeypatch.setattr(spool, "_BYTES_IN_A_ROUND", 20_000)
-    for module in holdout, labelled:
-        monkeypatch.setattr(module, "MOST_ROWS", 600)
+    for module in folds, encoded_table:
+        monkeypatch.setattr(module, "MOST_HELD_OUT", 600)
 
 
 def test_a_file_sorted_by_class_trains_as_well_as_one_in_memory(small, normal, tmp_path):

@@ -10,10 +10,11 @@ import pytest
 import threadpoolctl
 from flax import nnx
 
-from jax_ratab import Batch, DivergenceError, Ensemble, Topology
+from jax_ratab import Batch, DivergenceError, Ensemble, Regression, Topology
 from jax_ratab.training.batches import Examples
 from jax_ratab.training.finetuning import SupervisedLoss
 from jax_ratab.training.loop import EarlyStopping, train
+from jax_ratab.training.topology import optimizers_for
 
 STEPS_AN_EPOCH, MEMBERS, ROWS = 15, 2, 5
 SGD = optax.sgd(0.01)
@@ -48,8 +49,8 @@ def numpy_run(steps):
 def run(steps, optimizer=SGD, source=None, kind=nnx.Param, **options):
     model, history = train(
         Ensemble.stack([Line(kind), Line(kind)]),
-        SupervisedLoss(classifies=False),
-        optimizer,
+        SupervisedLoss(Regression()),
+        optimizers_for(Line(kind), optimizer),
         source or batches(),
         steps=steps,
         key=jax.random.key(0),

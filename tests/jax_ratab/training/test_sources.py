@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from jax_ratab import Batch
+from jax_ratab import Batch, Classification
 from jax_ratab.training.sources import open_source
 
 
@@ -15,8 +15,8 @@ def numbered(start, stop):
 
 
 def batches(rows, target=None, *, size, count):
-    source = open_source(rows, target, lambda target, _: target, n_members=2, size=size, seed=0)
-    return list(itertools.islice(source.batches, count))
+    _, steps = open_source(rows, target, Classification(99), n_members=2, size=size, seed=0)
+    return list(itertools.islice(steps, count))
 
 
 def real_rows(steps, member=0):

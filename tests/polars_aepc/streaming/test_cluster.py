@@ -14,10 +14,10 @@ from typer.testing import CliRunner
 
 import polars_aepc as aepc
 from polars_aepc.cli.app import app
-from polars_aepc.files.find import find_files
-from polars_aepc.files.options import Reading
 from polars_aepc.streaming.cluster import FileSource
 from polars_aepc.streaming.fit import fit
+from polars_aepc.tables.files.locations.find import find_files
+from polars_aepc.tables.files.options import ReadOptions
 
 
 @pytest.fixture
@@ -137,7 +137,11 @@ def test_a_long_file_is_several_tasks_and_few_are_out_at_once(files):
 
     with Counting(4) as pool:
         source = FileSource(
-            find_files(files[0], Reading()), Reading(), pool, max_tasks=2, rows_per_task=3000
+            find_files(files[0], ReadOptions()),
+            ReadOptions(),
+            pool,
+            max_tasks=2,
+            rows_per_task=3000,
         )
         model = fit(source, "y", "x", None, aepc.Settings())
     assert model.summary()["rows"].item() == 10_000

@@ -13,12 +13,12 @@ from polars.io.plugins import register_io_source
 from polars.testing import assert_frame_equal
 
 import polars_aepc as aepc
-from polars_aepc.files.find import find_files
-from polars_aepc.files.options import Reading
 from polars_aepc.streaming.budget import Budget
 from polars_aepc.streaming.cluster import FileSource
 from polars_aepc.streaming.fit import fit
 from polars_aepc.streaming.sources import FrameSource
+from polars_aepc.tables.files.locations.find import find_files
+from polars_aepc.tables.files.options import ReadOptions
 
 CAPS, ALPHAS = ["lower_cap", "upper_cap"], ["lower_alpha", "upper_alpha"]
 
@@ -117,7 +117,7 @@ def test_the_three_fits_agree_under_any_cuts(frame, target, by, options, budget,
             part.write_parquet(path, row_group_size=700)
         sources = (
             FrameSource(counted([parts], [])),
-            FileSource(find_files(paths, Reading()), Reading(), executor, 3, 1000),
+            FileSource(find_files(paths, ReadOptions()), ReadOptions(), executor, 3, 1000),
         )
         models = [fit(s, target, ["x", "z"], by, options, budget=budget) for s in sources]
     assert_matches_expression(models[0], frame, target, options)

@@ -1,0 +1,1 @@
+"""From tables to batches: reading, splitting into folds, and encoding columns and labels."""

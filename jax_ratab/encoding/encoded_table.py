@@ -1,0 +1,143 @@
+"""The third step of a fit: encoding a table's rows for pre-training and for fine-tuning."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from jax_ratab.encoding import cross_fitting
+from jax_ratab.encoding.folds import MOST_HELD_OUT, Split
+from jax_ratab.encoding.reading import LabelledRows, TrainingTable
+from jax_ratab.encoding.spool import Spool
+from jax_ratab.encoding.table_encoder import TableEncoder
+from jax_ratab.encoding.targets import Target
+from jax_ratab.networks.batch import Batch
+from jax_ratab.training.batches import Examples, joined, taken
+from jax_ratab.training.validation import HeldOut
+from polars_aepc import InputError
+from polars_aepc.tables import ReservoirSample, TableLike, pieces
+
+
+class FinetuningRows(NamedTuple):
+    """Rows to train on, and those that are held out: other rows, or the folds of these."""
+
+    training: Examples | Iterable[Examples]
+    held_out: HeldOut | None = None
+    folds: np.ndarray | None = None
+
+
+class EncodedTable:
+    """A table and its `X_unlabeled`, with an encoder that is fitted to them unless it already is.
+
+    Args:
+        split: The rows' folds, if they have labels. AEPC then gets the labels as its target, but
+            no member's encoding uses those that validate it.
+
+    Attributes:
+        encoder: The encoder that the model predicts with.
+        n_rows: The number of rows in both tables.
+        sample: The samples of both tables, in an encoding that uses no held-out label.
+    """
+
+    def __init__(
+        self,
+        table: TrainingTable,
+        X_unlabeled: TableLike,
+        encoder: TableEncoder,
+        split: Split | None = None,
+    ) -> None:
+        self._table, self._sources, self._frames = table, [table.frame], [table.sample.features]
+        self.n_rows = table.n_rows
+        if X_unlabeled is not None:
+            more = ReservoirSample.of(X_unlabeled, table.features)
+            self._sources.append(X_unlabeled)
+            self._frames += more.frames()
+            self.n_rows += more.n_rows
+        self.encoder = self._shared = encoder
+        self._members: list[TableEncoder] = []
+        if not encoder.is_fitted:
+            self._fit(split)
+        self.sample = joined([self._shared.transform(frame) for frame in self._frames])
+
+    def pretraining_rows(self, n_needed: int, seed: int) -> Batch | Iterable[Batch]:
+        """The sample if it has all rows or enough of them; else every row, shuffled on disk."""
+        if self.sample.n_rows >= min(n_needed, self.n_rows):
+            return self.sample
+        spool = Spool[Batch](seed)
+        for source in self._sources:
+            for piece in pieces(source, self._table.features):
+                spool.add(self._shared.transform(piece))
+        return spool
+
+    def labelled_rows(self, split: Split, given: TrainingTable | None, seed: int) -> FinetuningRows:
+        """The labelled rows, and either the `given` validation rows or those of the split."""
+        is_whole = len(self._table.labelled.weight) == self._table.n_labelled
+        rows = self._in_memory(split) if is_whole else self._spooled(split, seed)
+        if given is None:
+            return rows
+        held_out = HeldOut(self._weighted(given.labelled, split.target))
+        # If there are none, that is an error now and not after pre-training.
+        known_labels(held_out, split.target)
+        return rows._replace(held_out=held_out)
+
+    def _fit(self, split: Split | None) -> None:
+        (first, more), sample = [*self._frames, None][:2], self._table.sample
+        fit = partial(TableEncoder.fit, X=first, X_unlabeled=more, n_rows=self._table.n_rows)
+        if split is None or (labels := split.target.for_aepc(sample.labels)) is None:
+            fit(self.encoder)
+            return
+        folds, labels = split.folds(sample), labels.set(pl.Series(sample.weight == 0), None)
+        if folds.max() < 1 or 2 * np.sum(folds >= 0) <= labels.count():
+            # Most labels validate no member, so one encoding from those serves all members.
+            fit(self.encoder, y=labels.set(pl.Series(folds >= 0), None))
+            return
+        self._shared = fit(cross_fitting.without_labels(self.encoder))
+        refit = partial(cross_fitting.with_labels, self._shared, self.encoder, self._frames)
+        self._members = [
+            refit(labels.set(pl.Series(folds == member), None)) for member in range(split.n_folds)
+        ]
+        self.encoder = refit(labels)
+
+    def _weighted(self, rows: LabelledRows, target: Target, batch: Batch | None = None) -> Examples:
+        encoded = target.encode(rows.labels)
+        weight = rows.weight / self._table.labelled.weight.mean() * target.weights(encoded)
+        batch = batch or self._shared.transform(rows.features)
+        return Examples(batch, encoded, weight.astype(np.float32))
+
+    def _in_memory(self, split: Split) -> FinetuningRows:
+        table, batch = self._table, None
+        if len(table.sample.weight) == table.n_rows:
+            batch = self.sample.take(np.flatnonzero(table.sample.weight))
+        rows = self._weighted(table.labelled, split.target, batch)
+        folds = split.folds(table.labelled)
+        if not rows.weight[folds >= 0].any():
+            return FinetuningRows(rows)
+        if folds.max() == 0:
+            return FinetuningRows(taken(rows, folds < 0), HeldOut(taken(rows, folds == 0)))
+        if self._members:
+            own = cross_fitting.for_each_member(rows.batch, table.labelled.features, self._members)
+            rows = rows._replace(batch=own)
+        return FinetuningRows(rows, HeldOut.by_folds(rows, folds), folds)
+
+    def _spooled(self, split: Split, seed: int) -> FinetuningRows:
+        """A second pass, for labelled rows that do not fit in memory."""
+        n_held = self._table.n_labelled * np.mean(split.folds(self._table.labelled) == 0)
+        spool, validation, rng = Spool[Examples](seed), [], np.random.default_rng(seed)
+        for rows in map(LabelledRows.with_a_label, self._table):
+            examples, held = self._weighted(rows, split.target), split.folds(rows) == 0
+            spool.add(taken(examples, ~held))
+            # One group, or one day, may be far more rows than validation needs.
+            is_needed = rng.random(len(held)) * n_held < MOST_HELD_OUT
+            validation.append(taken(examples, held & is_needed))
+        held_out = joined(validation)
+        return FinetuningRows(spool, HeldOut(held_out) if held_out.weight.any() else None)
+
+
+def known_labels(rows: HeldOut, target: Target) -> HeldOut:
+    """The rows without those of a class that training lacked, which have no loss."""
+    known = rows.where(target.strata(np.asarray(rows.examples.target)) >= 0)
+    if not known.examples.weight.any():
+        raise InputError("No validation row has a label like those of the training rows.")
+    return known

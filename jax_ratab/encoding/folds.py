@@ -1,0 +1,92 @@
+"""The second step of a fit: choosing the labelled rows that each member is validated on."""
+
+import numpy as np
+
+from jax_ratab.encoding.reading import LabelledRows, TrainingTable
+from jax_ratab.encoding.targets import Target
+from polars_aepc import InputError
+
+MOST_HELD_OUT = 50_000
+_LEAST_LABELS = 25
+# In a table that streams, a class with fewer rows is never held out at random.
+_RARE_CLASS = 10
+
+
+class Split:
+    """The fold of each row of a table: the member that it validates, or −1 for none.
+
+    If only fold 0 is used, it validates all members. That is so with a time, and when the labelled
+    rows do not fit in memory; a row is then held out if its key reaches a cutoff.
+
+    Args:
+        fraction: The most that one member is validated on, as a share of the labelled rows.
+        n_folds: How many different sets of rows are held out.
+    """
+
+    def __init__(
+        self, table: TrainingTable, target: Target, fraction: float, n_folds: int, seed: int
+    ) -> None:
+        self._table, self.target, self._cutoff = table, target, np.inf
+        self.n_folds = n_folds
+        self._folds: np.ndarray | None = None
+        if not fraction or table.n_labelled < _LEAST_LABELS:
+            return
+        key = table.labelled.roles["key"].to_numpy()
+        if np.all(key == key[0]):
+            raise InputError(
+                f"All labelled rows have the same {table.split_by}, so none can be held out by it."
+            )
+        if table.split_by == "time" or len(key) < table.n_labelled:
+            self._cutoff = cutoff(key, min(fraction, MOST_HELD_OUT / table.n_labelled))
+        else:
+            strata = target.strata(target.encode(table.labelled.labels))
+            groups = np.unique(key, return_inverse=True)[1] if table.split_by else None
+            self._folds = stratified_folds(strata, groups, fraction, n_folds, seed)
+
+    def folds(self, rows: LabelledRows) -> np.ndarray:
+        """The fold of each of these rows of the table."""
+        folds, is_labelled = np.full(len(rows.weight), -1), rows.weight > 0
+        rows = rows.with_a_label()
+        if self._folds is not None:
+            positions = self._table.labelled.roles["position"].to_numpy()
+            folds[is_labelled] = self._folds[positions.searchsorted(rows.roles["position"])]
+            return folds
+        held = rows.roles["key"].to_numpy() >= self._cutoff
+        if not self._table.split_by:
+            strata = self.target.strata(self.target.encode(rows.labels))
+            held &= self.target.stratum_sizes[strata] >= _RARE_CLASS
+        folds[is_labelled] = np.where(held, 0, -1)
+        return folds
+
+
+def stratified_folds(
+    strata: np.ndarray, groups: np.ndarray | None, fraction: float, n_folds: int, seed: int
+) -> np.ndarray:
+    """Each row's fold, or −1, such that each fold has its share of every stratum.
+
+    The rows of a group, which are numbered from 0, stay together. A row or a group that is most of
+    its stratum is never held out.
+    """
+    groups = np.arange(len(strata)) if groups is None else groups
+    sizes = np.bincount(strata)
+    # A group counts towards the rarest stratum that it has a row of.
+    rarest_last = np.lexsort((strata, -sizes[strata]))
+    group_strata = np.zeros(groups.max() + 1, int)
+    group_strata[groups[rarest_last]] = strata[rarest_last]
+    rows_in_stratum = np.bincount(groups, strata == group_strata[groups])
+    free = np.flatnonzero(2 * rows_in_stratum <= sizes[group_strata])
+    free = np.random.default_rng(seed).permutation(free)
+    free = free[np.argsort(group_strata[free], kind="stable")]
+    # In order of stratum, the groups go to equal parts in turn. The first parts are the folds, and
+    # there are as many others as keep the folds within `fraction` and `MOST_HELD_OUT`.
+    n_parts = max(1 / fraction, n_folds, n_folds * len(strata) / MOST_HELD_OUT)
+    parts = np.full(len(group_strata), -1)
+    parts[free] = np.arange(len(free)) % n_parts
+    return np.where(parts < n_folds, parts, -1)[groups]
+
+
+def cutoff(key: np.ndarray, share: float) -> float:
+    """The key that about this share of the keys reach. Ties stay together."""
+    values, counts = np.unique(key, return_counts=True)
+    shares = 1 - counts.cumsum()[:-1] / len(key)
+    return float(values[1 + np.abs(shares - share).argmin()])

@@ -1,0 +1,105 @@
+"""Building networks from their description, and their variables as named arrays."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+
+from jax_ratab.archive import Arrays
+from jax_ratab.networks.batch import Batch, Layout
+from jax_ratab.networks.encoders import ENCODERS
+from jax_ratab.networks.encoders.protocols import Adapts, NewEncoder
+from jax_ratab.networks.ensemble import Ensemble
+from jax_ratab.tasks.predictor import Predictor
+from jax_ratab.tasks.task import Task
+from polars_aepc import ParameterError
+
+# A table with no numeric column has no edges saved, whatever its number of bins.
+_EDGES_ALWAYS_ALLOWED = 1_000_000
+
+
+class Architecture(NamedTuple):
+    """An encoder's name or function, its keyword arguments, and the number of members."""
+
+    encoder: str | NewEncoder
+    options: dict[str, Any]
+    members: int
+
+    def build(self, layout: Layout, rngs: nnx.Rngs, rows: Batch | None = None) -> Ensemble[Any]:
+        """Untrained encoders, adapted to the `rows` if they can be."""
+        new = ENCODERS[self.encoder] if isinstance(self.encoder, str) else self.encoder
+        encoders: list[Any] = [new(layout, **self.options, rngs=rngs) for _ in range(self.members)]
+        if not isinstance(encoders[0], nnx.Module):
+            raise ParameterError(f"encoder must give an nnx.Module; got {encoders[0]!r}.")
+        if rows is not None and issubclass(type(encoders[0]), Adapts):
+            for encoder in encoders:
+                encoder.adapt(rows)
+        return Ensemble.stack(encoders)
+
+    def restore(self, layout: Layout, arrays: Arrays) -> Ensemble[Any]:
+        """Encoders with the variables that `encoder_arrays` gave."""
+        own = {name: array for name, array in arrays.items() if name.startswith("encoder.")}
+        if not self._could_hold(own, layout):
+            raise ValueError("the weights do not fit the network")
+        # Only the shapes are built: drawing weights just to replace them takes seconds.
+        encoders = nnx.eval_shape(lambda: self.build(layout, nnx.Rngs(0)))
+        for _, stream in nnx.to_flat_state(nnx.state(encoders, nnx.RngState)):
+            stream.set_value(jnp.zeros(stream.get_value().shape, stream.get_value().dtype))
+        _fill(encoders.members, "encoder.", own)
+        nnx.Module.eval(encoders)
+        return encoders
+
+    def _could_hold(self, arrays: Arrays, layout: Layout) -> bool:
+        """A quick check, so that a file that asks for a billion bins cannot have them built."""
+        n_edges = self.options.get("n_bins", 0) * max(layout.n_numeric, 1)
+        return (
+            {len(array) for array in arrays.values()} == {self.members}
+            and self.options.get("n_blocks", 0) <= len(arrays)
+            and n_edges <= max(sum(array.size for array in arrays.values()), _EDGES_ALWAYS_ALLOWED)
+        )
+
+
+def encoder_arrays(encoders: Ensemble[Any]) -> Arrays:
+    """The variables, on the host, by names such as `encoder.first_layer.kernel`."""
+    return _arrays(encoders.members, "encoder.")
+
+
+def head_arrays(predictor: Predictor) -> Arrays:
+    """The variables of a predictor's heads and task. The format has a sharpness for every task."""
+    head = _arrays(predictor.networks.members.head, "head.")
+    return head | {"sharpness": np.ones((), np.float32)} | _arrays(predictor.task, "")
+
+
+def restore_predictor(arrays: Arrays, encoders: Ensemble[Any], task: Task) -> Predictor:
+    """The inverse of `head_arrays`."""
+    _, width, n_outputs = arrays["head.kernel"].shape
+    predictor = Predictor(encoders, width, np.zeros((encoders.size, n_outputs)), task)
+    for module, prefix in (predictor.networks.members.head, "head."), (task, ""):
+        _fill(module, prefix, {name: arrays[name] for name in _leaves(module, prefix)})
+    return predictor
+
+
+def _leaves(module: nnx.Module, prefix: str) -> dict[str, Any]:
+    flat = nnx.to_flat_state(nnx.state(module, nnx.Not(nnx.RngState)))
+    return {prefix + ".".join(map(str, path)): jax.tree.leaves(node)[0] for path, node in flat}
+
+
+def _arrays(module: nnx.Module, prefix: str) -> Arrays:
+    # Safetensors cannot read bfloat16 into NumPy.
+    return {
+        name: np.asarray(leaf, np.float32 if leaf.dtype == jnp.bfloat16 else None)
+        for name, leaf in _leaves(module, prefix).items()
+    }
+
+
+def _fill(module: nnx.Module, prefix: str, arrays: Arrays) -> None:
+    leaves = _leaves(module, prefix)
+    if {name: x.shape for name, x in leaves.items()} != {n: x.shape for n, x in arrays.items()}:
+        raise ValueError("the weights do not fit the network")
+    for name in (name for name, array in arrays.items() if not np.isfinite(array).all()):
+        raise ValueError(f"{name} is not finite")
+    values = [jax.device_put(arrays[name].astype(leaf.dtype)) for name, leaf in leaves.items()]
+    state = nnx.state(module, nnx.Not(nnx.RngState))
+    nnx.update(module, jax.tree.unflatten(jax.tree.structure(state), values))

@@ -1,0 +1,1 @@
+"""Batches of rows, the networks that encode them, and running those networks."""

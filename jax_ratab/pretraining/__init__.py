@@ -1,0 +1,1 @@
+"""Learning without labels: the views, the truncated SVD and the losses."""

@@ -1,0 +1,1 @@
+"""Learning with labels: what a network predicts, and how that is judged."""

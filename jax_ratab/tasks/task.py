@@ -1,0 +1,74 @@
+"""The base class of tasks."""
+
+import math
+from abc import abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, Float
+
+from jax_ratab.networks.compilation import jit_for
+
+Outputs = Float[Array, "rows outputs"]
+
+
+class Validation(NamedTuple):
+    """A score on held-out rows, beside that of always predicting the mean or the commonest class.
+
+    Rows are weighted as in training. With folds, each is predicted by the one member that did not
+    train on it, so the whole ensemble tends to do better.
+    """
+
+    metric: str
+    score: float
+    baseline: float
+    rows: int
+
+
+class Task(nnx.Module):
+    """What a network's outputs mean: their number, their loss, and how they are pooled and scored.
+
+    A subclass must give `loss`. The methods that take JAX arrays are compiled, with the task's
+    other attributes as constants.
+    """
+
+    def check_target(self, target: np.ndarray) -> np.ndarray:
+        """The target as the other methods get it: by default float32, a column for each target."""
+        return target.astype(np.float32).reshape(len(target), -1)
+
+    def n_outputs(self, target: np.ndarray) -> int:
+        """How many numbers the network gives for a row: by default one for each target."""
+        return int(target.shape[1])
+
+    def initial_outputs(self, target: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        """What the network gives for every row before training. The best constant saves steps."""
+        return np.zeros(self.n_outputs(target))
+
+    @abstractmethod
+    def loss(self, outputs: Outputs, target: Array) -> Float[Array, " rows"]:
+        """Each row's loss, for the outputs of one member or for pooled ones."""
+
+    def pool(self, outputs: Float[Array, "members rows outputs"]) -> Outputs:
+        """The ensemble's outputs, on the same scale as a member's: by default their mean."""
+        return outputs.mean(axis=0)
+
+    def calibrate(self, outputs: np.ndarray, target: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        """Fit any variables that `pool` uses to held-out rows, and give the outputs after that."""
+        return outputs
+
+    def score(
+        self, outputs: np.ndarray, target: np.ndarray, weight: np.ndarray, unit: np.ndarray
+    ) -> Validation:
+        """A figure to report: by default the loss. Each target was divided by its `unit`."""
+        constant = np.broadcast_to(self.initial_outputs(target, weight), outputs.shape)
+        score, baseline = (self.mean_loss(own, target, weight) for own in (outputs, constant))
+        return Validation("loss", score, baseline, len(target))
+
+    def mean_loss(self, outputs: np.ndarray, target: np.ndarray, weight: np.ndarray) -> float:
+        """The weighted mean of `loss`, for any number of rows on the host."""
+        # The rows are repeated up to a power of two, so that few lengths are compiled.
+        rows = np.arange(2 ** math.ceil(math.log2(max(len(target), 1024)))) % len(target)
+        arguments = self, outputs[rows], target[rows]
+        losses = np.asarray(jit_for(type(self).loss, arguments)(*arguments))
+        return float(np.average(losses[: len(target)], weights=weight))

@@ -1,0 +1,1 @@
+"""The fit and the transform of AEPC, as Polars expressions."""

@@ -1,0 +1,139 @@
+"""Applying fitted parameters to columns: matching by name, dtypes, and the inverse's guard."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from polars_aepc.method import formulas
+from polars_aepc.method.binding import map_rows
+from polars_aepc.method.formulas import Parameters
+from polars_aepc.model.model import Model
+from polars_aepc.tables import ParameterError, as_float64, require
+
+Fitted = Model | pl.DataFrame | pl.Expr
+"""A model, the one-row frame from `fit`, or a struct expression with one column's parameters."""
+
+Step = Callable[[pl.Expr, pl.DataType, Parameters | None], pl.Expr]
+"""Takes a column, its dtype and its parameters, which are None if the fit left it out."""
+
+
+def transform(columns: pl.Expr, fitted: Fitted) -> pl.Expr:
+    """Each column softened."""
+    return _for_each(columns, fitted, soften)
+
+
+def inverse_transform(columns: pl.Expr, fitted: Fitted) -> pl.Expr:
+    """Each softened column restored."""
+    return _for_each(columns, fitted, _restore_or_fail)
+
+
+def tail(columns: pl.Expr, fitted: Fitted) -> pl.Expr:
+    """The side of the caps that each value is on."""
+    return _for_each(columns, fitted, _tail)
+
+
+def transform_with(x: pl.Expr, dtype: pl.DataType, fit: pl.Expr) -> pl.Expr:
+    """One column softened with an aggregation, which is evaluated only once."""
+    return map_rows(
+        {"x": x, "fit": fit}, lambda rows: soften(rows["x"], dtype, _unpack(rows["fit"].first()))
+    )
+
+
+def soften(x: pl.Expr, dtype: pl.DataType, parameters: Parameters | None) -> pl.Expr:
+    """The `Step` of `transform`."""
+    if parameters is None:
+        return x
+    return _keep_float(formulas.soften(as_float64(x, dtype), parameters), dtype)
+
+
+def restore(x: pl.Expr, dtype: pl.DataType, parameters: Parameters | None) -> pl.Expr:
+    """The `Step` of `inverse_transform`, for parameters that are known to be no hard clip."""
+    if parameters is None:
+        return x
+    return _keep_float(formulas.restore(as_float64(x, dtype), parameters), dtype)
+
+
+def no_inverse(name: str) -> str:
+    """Why a hard clip cannot be undone."""
+    return (
+        f"Column {name!r} was clipped with alpha = 0, which has no inverse: "
+        "the values beyond the caps are gone."
+    )
+
+
+def _restore_or_fail(x: pl.Expr, dtype: pl.DataType, parameters: Parameters | None) -> pl.Expr:
+    restored = restore(x, dtype, parameters)
+    if parameters is None:
+        return restored
+    hard_clip, message = formulas.is_hard_clip(parameters), no_inverse(x.meta.output_name())
+    if hard_clip.meta.root_names():
+        # Only the running query knows these alphas. Polars has no expression that raises, but a
+        # failed cast quotes its text.
+        failure = pl.when(hard_clip).then(pl.lit(message)).cast(pl.Float64)
+        return _keep_float(pl.coalesce(failure, restored), dtype)
+    if pl.select(hard_clip.any()).item():
+        raise ParameterError(message)
+    return restored
+
+
+def _tail(x: pl.Expr, dtype: pl.DataType, parameters: Parameters | None) -> pl.Expr:
+    if parameters is None:
+        present = x.is_not_nan() if dtype.is_float() else x.is_not_null()
+        return pl.when(present).then(0).cast(pl.Int8)
+    return formulas.tail(as_float64(x, dtype), parameters)
+
+
+def _keep_float(result: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    return result.cast(dtype) if dtype.is_float() else result
+
+
+def _for_each(columns: pl.Expr, fitted: Fitted, step: Step) -> pl.Expr:
+    """Apply `step` to each column once a selector has expanded, when its name is known."""
+    if not isinstance(fitted, Fitted):
+        raise ParameterError(
+            "Parameters must be a Model, the DataFrame that aepc.fit selects, or a struct "
+            f"expression; got {type(fitted).__name__}. Collect a lazy fit first."
+        )
+    if isinstance(fitted, Model) and fitted.by:
+        raise ParameterError(
+            f"The model has parameters for each group of {fitted.by}, which an expression cannot "
+            "match to rows. Call frame.aepc.transform(model), or pass model.overall."
+        )
+    if isinstance(fitted, pl.DataFrame) and fitted.height != 1:
+        raise ParameterError(
+            f"The parameters have {fitted.height} rows, not one. For parameters per group, join "
+            "them to the frame and pass the struct column as an expression."
+        )
+
+    def plan(inputs: list[tuple[pl.Expr, pl.DataType]]) -> pl.Expr:
+        x, dtype = inputs[0]
+        name = x.meta.output_name()
+        if not isinstance(fitted, pl.Expr):
+            return step(x, dtype, _look_up(fitted, name)).alias(name)
+        struct, struct_dtype = inputs[1]
+        _check_struct(name, struct_dtype)
+        return step(x, dtype, _unpack(struct)).alias(name)
+
+    return pl.pipe_with_dtype([columns, fitted] if isinstance(fitted, pl.Expr) else [columns], plan)
+
+
+def _look_up(fitted: Model | pl.DataFrame, name: str) -> Parameters | None:
+    if isinstance(fitted, Model):
+        return None if name == fitted.target else Parameters.of(fitted.parameters(name))
+    require([name], fitted.columns, "the parameters")
+    column = fitted.get_column(name)
+    _check_struct(name, column.dtype)
+    return Parameters.of(column.item())
+
+
+def _check_struct(name: str, dtype: pl.DataType) -> None:
+    fields = dtype.to_schema() if isinstance(dtype, pl.Struct) else {}
+    if not all(field in fields for field in Parameters._fields):
+        raise ParameterError(
+            f"The parameters for {name!r} are {dtype}, not the struct that aepc.fit gives "
+            f"({', '.join(Parameters._fields)})."
+        )
+
+
+def _unpack(struct: pl.Expr) -> Parameters:
+    return Parameters(*(struct.struct.field(field) for field in Parameters._fields))

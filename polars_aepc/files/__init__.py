@@ -1,1 +1,0 @@
-"""Reading and writing table files, for Python and for the commands."""

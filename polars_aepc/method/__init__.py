@@ -1,0 +1,1 @@
+"""The mathematics of AEPC, which the expression fit and the streaming fit share."""

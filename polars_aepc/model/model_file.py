@@ -1,0 +1,151 @@
+"""A model as JSON. docs/formats.md describes the format."""
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from polars_aepc.method.formulas import SIDES, Parameters, Scores
+from polars_aepc.method.settings import Settings
+from polars_aepc.model.keys import Keys
+from polars_aepc.tables import ModelFileError
+from polars_aepc.tables.files import write_text
+
+FORMAT = "polars_aepc"
+FORMAT_VERSION = 1
+
+SCHEMA = pl.Schema(
+    [
+        ("column", pl.String),
+        *((field, pl.Float64) for field in Parameters._fields),
+        ("rows", pl.Int64),
+        ("missing", pl.Int64),
+        *(
+            (f"{side}_{field}", pl.Int64 if field == "count" else pl.Float64)
+            for side in SIDES
+            for field in ("count", *(f"{score}_score" for score in Scores._fields))
+        ),
+    ]
+)
+"""What a model holds about a column, in all rows or in one group."""
+
+Document = dict[str, Any]
+
+_BYTES_BEFORE_THE_FORMAT = 1 << 25
+_DAMAGE = (
+    ArithmeticError,
+    AttributeError,
+    LookupError,
+    TypeError,
+    ValueError,
+    pl.exceptions.PolarsError,
+)
+
+
+def write(path: Path, **parts: Any) -> None:
+    """Write the file whole, or leave what was at `path`."""
+    # Settings from a parameter search hold NumPy scalars.
+    text = json.dumps(
+        document(**parts), indent=2, ensure_ascii=False, allow_nan=False, default=lambda n: n.item()
+    )
+    write_text(path, text + "\n", errors="strict")
+
+
+def document(
+    *,
+    target: str | None,
+    settings: Settings,
+    skipped: Mapping[str, str],
+    overall: pl.DataFrame,
+    groups: tuple[Keys, pl.DataFrame] | None,
+) -> Document:
+    """A model's parts as JSON can hold them."""
+    by: list[Document] = []
+    records = []
+    if groups is not None:
+        by, keys = groups[0].to_json()
+        rows = groups[1].to_dicts()
+        records = [
+            {"key": key, "columns": _records(rows[i :: len(keys)])} for i, key in enumerate(keys)
+        ]
+    return {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "target": target,
+        "settings": asdict(settings),
+        "skipped": dict(skipped),
+        "columns": _records(overall.to_dicts()),
+        "by": by,
+        "groups": records,
+    }
+
+
+def read(path: Path) -> dict[str, Any]:
+    """The parts of the model in a file."""
+    with path.open("rb") as file:
+        start = file.read(_BYTES_BEFORE_THE_FORMAT)
+        # A large table given by mistake must not be read into memory.
+        if file.peek(1) and not re.match(rb'\s*{[^\0]*"polars_aepc"', start):
+            raise ModelFileError(f"{path} is not an AEPC model.")
+        content = start + file.read()
+    try:
+        saved = json.loads(content)
+    except (RecursionError, ValueError) as error:
+        raise ModelFileError(f"{path} is cut short, or is not JSON ({error}).") from error
+    if not isinstance(saved, dict) or saved.get("format") != FORMAT:
+        raise ModelFileError(f"{path} is not an AEPC model.")
+    version = saved.get("format_version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise ModelFileError(
+            f"{path} has the newer format version {version}; this release reads up to "
+            f"{FORMAT_VERSION}. Upgrade jax-ratab."
+        )
+    try:
+        return _parts(saved)
+    except _DAMAGE as error:
+        cause = f"{type(error).__name__}: {str(error).splitlines()[0]}"
+        raise ModelFileError(f"{path} is damaged ({cause}).") from error
+
+
+def _parts(saved: Document) -> dict[str, Any]:
+    if saved["format_version"] != FORMAT_VERSION:
+        raise ValueError(f"no format has the version {saved['format_version']!r}")
+    names, groups = list(saved["columns"]), None
+    if saved["by"]:
+        keys = Keys.from_json(saved["by"], [group["key"] for group in saved["groups"]])
+        groups = keys, _table(names, [group["columns"] for group in saved["groups"]])
+    return {
+        "target": saved["target"],
+        "settings": Settings(**saved["settings"]),
+        "skipped": dict(saved["skipped"]),
+        "overall": _table(names, [saved["columns"]]),
+        "groups": groups,
+    }
+
+
+def _records(rows: list[dict[str, Any]]) -> Document:
+    # JSON has no infinity.
+    spelled = {math.inf: "Infinity", -math.inf: "-Infinity"}
+    return {row.pop("column"): {k: spelled.get(v, v) for k, v in row.items()} for row in rows}
+
+
+def _table(names: list[str], groups: list[Document]) -> pl.DataFrame:
+    records = [group[name] for name in names for group in groups]
+    fields: Document = {"column": [name for name in names for _ in groups]}
+    for field, dtype in list(SCHEMA.items())[1:]:
+        values = [record[field] for record in records]
+        fields[field] = [float(v) if dtype.is_float() and v is not None else v for v in values]
+    table = pl.DataFrame(fields, SCHEMA)
+
+    p = Parameters(*map(pl.col, Parameters._fields))
+    usable = (p.lower_cap <= p.upper_cap) & p.upper_cap.is_not_nan()
+    usable &= p.lower_alpha.is_between(0, 1) & p.upper_alpha.is_between(0, 1)
+    unfitted = pl.all_horizontal(value.is_null() for value in p)
+    if (bad := table.filter(~(usable.fill_null(False) | unfitted))).height:
+        raise ValueError(f"the caps or alphas of {bad['column'][0]!r} are out of range")
+    return table

@@ -1,0 +1,32 @@
+"""Tables in memory, for both packages: errors, columns, other libraries' frames and samples."""
+
+from polars_aepc.tables.columns import (
+    as_float64,
+    by_name,
+    family,
+    is_text,
+    quoted,
+    require,
+    require_numbers,
+    unnamed,
+    unused_name,
+)
+from polars_aepc.tables.errors import (
+    ColumnError,
+    InputError,
+    ModelFileError,
+    ParameterError,
+    SourceChangedError,
+    TableFileError,
+)
+from polars_aepc.tables.inputs import (
+    TableLike,
+    as_frame,
+    as_target,
+    has_names,
+    is_frame,
+    keep_categories,
+)
+from polars_aepc.tables.roles import AN_INDEX, ColumnProfile, named_like_an_index
+from polars_aepc.tables.row_limit import check_row_count
+from polars_aepc.tables.sampling import ReservoirSample, pieces

@@ -1,0 +1,31 @@
+"""Reading and writing table files, for Python and for the commands."""
+
+from polars_aepc.tables.arrow_types import cast_for_polars, for_polars
+from polars_aepc.tables.files.formats import format_of
+from polars_aepc.tables.files.locations.find import (
+    Paths,
+    TableFile,
+    find_files,
+    local_inputs,
+    locations,
+)
+from polars_aepc.tables.files.locations.urls import is_url
+from polars_aepc.tables.files.options import DateOrder, Decimal, ReadOptions, ScanOptions
+from polars_aepc.tables.files.output import Output
+from polars_aepc.tables.files.read import read_file, read_files, scan
+from polars_aepc.tables.files.saving.atomic import (
+    check_writable,
+    exiting_on_signals,
+    replacing,
+    write_text,
+)
+from polars_aepc.tables.files.saving.destination import (
+    Content,
+    check_clear_of_inputs,
+    check_output,
+    restrict_umask,
+)
+from polars_aepc.tables.files.saving.mirror import Mirror
+from polars_aepc.tables.files.table import Table, combine, stack
+from polars_aepc.tables.files.write import write_table
+from polars_aepc.tables.files.zips import open_zip, read_entry

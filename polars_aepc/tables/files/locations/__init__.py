@@ -1,0 +1,1 @@
+"""Finding the files that a path, a pattern or a URL stands for."""

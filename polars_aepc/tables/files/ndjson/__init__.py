@@ -1,0 +1,1 @@
+"""Files with a JSON object on each line."""

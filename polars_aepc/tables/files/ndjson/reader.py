@@ -1,0 +1,65 @@
+"""Files with a JSON object on each line."""
+
+import codecs
+import glob
+import shutil
+import tempfile
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import polars.selectors as cs
+
+from polars_aepc.tables.errors import TableFileError
+from polars_aepc.tables.files.formats import LONGEST_ROW, has_endless_line, open_unzipped
+from polars_aepc.tables.files.grids.lossless import changed_by_rounding
+from polars_aepc.tables.files.locations.find import TableFile
+from polars_aepc.tables.files.part import Part
+
+
+@dataclass(frozen=True, kw_only=True)
+class NdjsonPart(Part):
+    """A `Part` from an NDJSON file at `path`."""
+
+    path: Path
+
+    def changed_by_typing(self, names: Sequence[str]) -> set[str]:
+        """See `Part`. A long whole number among fractions becomes a float."""
+        schema = self.values.collect_schema()
+        floats = [name for name in names if schema[name].is_float()]
+        return changed_by_rounding(self.select(floats, floats), floats) if floats else set()
+
+    def select(self, names: Sequence[str], as_text: Collection[str] = ()) -> pl.LazyFrame:
+        """See `Part`."""
+        schema = self.values.collect_schema()
+        dtypes = {name: pl.String() if name in as_text else schema[name] for name in schema}
+        return _scan(self.path, schema=dtypes).select(cs.by_name(names))
+
+
+def read_ndjson(file: TableFile, path: Path) -> NdjsonPart:
+    """The keys and types are found from all rows, so the file is read through."""
+    if has_endless_line(path):
+        raise TableFileError(f"{file}: a line is over the limit of {LONGEST_ROW:,} characters.")
+    try:
+        schema = _scan(path, infer_schema_length=None).collect_schema()
+    except pl.exceptions.PolarsError as error:
+        raise TableFileError(
+            f"{file} cannot be read: it must have one JSON object on each line, in UTF-8, and one "
+            f"type of value under each key ({str(error).splitlines()[0]})."
+        ) from error
+    values = _scan(path, schema=schema)
+    n_rows = values.select(pl.len()).collect(engine="streaming").item()
+    return NdjsonPart(file=file, format="ndjson", values=values, n_rows=n_rows, path=path)
+
+
+def _scan(path: Path, **options: Any) -> pl.LazyFrame:
+    with open_unzipped(path) as file:
+        if file.read(3) == codecs.BOM_UTF8:
+            with tempfile.TemporaryFile() as copy:
+                shutil.copyfileobj(file, copy)
+                copy.seek(0)
+                return pl.scan_ndjson(copy, **options)
+    # Polars would take a name such as `a[1].ndjson` for a pattern.
+    return pl.scan_ndjson(glob.escape(str(path)), **options)

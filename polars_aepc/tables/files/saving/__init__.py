@@ -1,0 +1,1 @@
+"""Writing outputs without destroying anything."""
