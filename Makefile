@@ -15,6 +15,7 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 # The tests, on the lower bounds of the dependencies.
 test-oldest: .venv/.installed-dev

@@ -22,7 +22,11 @@ from jax_ratab.pretraining.losses import (
 )
 from jax_ratab.pretraining.low_rank import truncate
 from jax_ratab.pretraining.pretrainer import Pretrainer
-from jax_ratab.pretraining.views import CutMix, Masking, Mixup, RaTabView, Shuffling, View
+from jax_ratab.pretraining.views.cell_swaps import CutMix, Shuffling
+from jax_ratab.pretraining.views.masking import Masking
+from jax_ratab.pretraining.views.mixup import Mixup
+from jax_ratab.pretraining.views.ratab import RaTabView
+from jax_ratab.pretraining.views.view import View
 from jax_ratab.tasks.classification import Classification
 from jax_ratab.tasks.predictor import Predictor
 from jax_ratab.tasks.regression import Regression
@@ -35,9 +39,9 @@ from jax_ratab.training.validation import out_of_fold
 
 if TYPE_CHECKING:
     from jax_ratab.encoding.table_encoder import TableEncoder
+    from jax_ratab.estimators import load
     from jax_ratab.estimators.classifier import RaTabClassifier
     from jax_ratab.estimators.embedder import RaTabEmbedder
-    from jax_ratab.estimators.loading import load
     from jax_ratab.estimators.recipe import PUBLISHED
     from jax_ratab.estimators.regressor import RaTabRegressor
     from polars_aepc import ModelFileError
@@ -85,20 +89,10 @@ __all__ = [
     "uniformity",
 ]
 
-_LAZY = {
-    "ModelFileError": "archive",
-    "PUBLISHED": "estimators.recipe",
-    "RaTabClassifier": "estimators.classifier",
-    "RaTabEmbedder": "estimators.embedder",
-    "RaTabRegressor": "estimators.regressor",
-    "TableEncoder": "encoding.table_encoder",
-    "load": "estimators.loading",
-}
-
 # Hidden from type checkers, which would otherwise accept any name.
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        if name not in _LAZY:
+        if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
+        return getattr(import_module(f"{__name__}.estimators"), name)

@@ -5,9 +5,9 @@ from typing import Generic, cast
 
 import polars as pl
 
-from polars_aepc.expressions import fit, frame_transform, transform
+from polars_aepc.expressions import fit, frame_transform
 from polars_aepc.expressions.frame_transform import Frame
-from polars_aepc.expressions.transform import Fitted
+from polars_aepc.expressions.transform import Fitted, for_each_column, restore_or_fail, soften, tail
 from polars_aepc.method.settings import PUBLISHED, Settings
 from polars_aepc.model.model import Model
 from polars_aepc.streaming.choice import Columns
@@ -65,7 +65,7 @@ class ExprNamespace:
         >>> new.select(pl.col("x").aepc.transform(params).round(1))["x"].to_list()
         [50.0, 276.5, None]
         """
-        return transform.transform(self._expr, params)
+        return for_each_column(self._expr, params, soften)
 
     def inverse_transform(self, params: Fitted) -> pl.Expr:
         """Undo `transform`, up to rounding. With α = 0 the values are gone, and it is an error.
@@ -75,7 +75,7 @@ class ExprNamespace:
         >>> softened.select(pl.col("x").aepc.inverse_transform(params).round(1))["x"].to_list()
         [50.0, 325.0]
         """
-        return transform.inverse_transform(self._expr, params)
+        return for_each_column(self._expr, params, restore_or_fail)
 
     def fit_transform(
         self, target: str | pl.Expr | None = None, *, settings: Settings = PUBLISHED
@@ -96,7 +96,7 @@ class ExprNamespace:
         >>> new.select(pl.col("x").aepc.tail(params))["x"].to_list()
         [-1, 0, 1, None]
         """
-        return transform.tail(self._expr, params)
+        return for_each_column(self._expr, params, tail)
 
 
 @pl.api.register_dataframe_namespace("aepc")

@@ -1,6 +1,6 @@
 """AEPC as a scikit-learn transformer."""
 
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from typing import Any, Literal, Self, get_args
 
 import numpy as np
@@ -10,25 +10,15 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from polars_aepc import tables
 from polars_aepc.expressions import frame_transform
 from polars_aepc.method.settings import PUBLISHED, AlphaRule, Settings, Sides
-from polars_aepc.model.model import Model
 from polars_aepc.namespaces import FrameNamespace
-from polars_aepc.tables import (
-    ParameterError,
-    TableLike,
-    as_frame,
-    as_target,
-    is_frame,
-    keep_categories,
-    require_numbers,
-    unnamed,
-    unused_name,
-)
 
 TargetType = Literal["auto", "classes"]
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class AEPCTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Softens the outliers of every column that it is given.
 
@@ -48,68 +38,53 @@ class AEPCTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  #
     [[50.0], [773.3]]
     """
 
-    model_: Model
+    target_type: TargetType = "auto"
+    quartiles: tuple[float, float] = PUBLISHED.quartiles
+    iqr_multiplier: float = PUBLISHED.iqr_multiplier
+    lower_quantiles: tuple[float, float] = PUBLISHED.lower_quantiles
+    upper_quantiles: tuple[float, float] = PUBLISHED.upper_quantiles
+    alpha_rule: AlphaRule = PUBLISHED.alpha_rule
+    alpha_min: float | None = None
+    alpha_max: float | None = None
+    tail_weight: float = PUBLISHED.tail_weight
+    target_weight: float = PUBLISHED.target_weight
+    continuity_weight: float = PUBLISHED.continuity_weight
+    full_tail_share: float = PUBLISHED.full_tail_share
+    sides: Sides = PUBLISHED.sides
 
-    def __init__(
-        self,
-        *,
-        target_type: TargetType = "auto",
-        quartiles: tuple[float, float] = PUBLISHED.quartiles,
-        iqr_multiplier: float = PUBLISHED.iqr_multiplier,
-        lower_quantiles: tuple[float, float] = PUBLISHED.lower_quantiles,
-        upper_quantiles: tuple[float, float] = PUBLISHED.upper_quantiles,
-        alpha_rule: AlphaRule = PUBLISHED.alpha_rule,
-        alpha_min: float | None = None,
-        alpha_max: float | None = None,
-        tail_weight: float = PUBLISHED.tail_weight,
-        target_weight: float = PUBLISHED.target_weight,
-        continuity_weight: float = PUBLISHED.continuity_weight,
-        full_tail_share: float = PUBLISHED.full_tail_share,
-        sides: Sides = PUBLISHED.sides,
-    ) -> None:
-        self.target_type = target_type
-        self.quartiles = quartiles
-        self.iqr_multiplier = iqr_multiplier
-        self.lower_quantiles = lower_quantiles
-        self.upper_quantiles = upper_quantiles
-        self.alpha_rule = alpha_rule
-        self.alpha_min = alpha_min
-        self.alpha_max = alpha_max
-        self.tail_weight = tail_weight
-        self.target_weight = target_weight
-        self.continuity_weight = continuity_weight
-        self.full_tail_share = full_tail_share
-        self.sides = sides
-
-    def fit(self, X: TableLike, y: Any = None) -> Self:
+    def fit(self, X: tables.TableLike, y: Any = None) -> Self:
         """Learn each column's caps and alphas. Rows whose `y` is missing count as unlabelled."""
         settings = Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
         if self.target_type not in get_args(TargetType):
-            raise ParameterError(
+            raise tables.ParameterError(
                 f"target_type must be one of {get_args(TargetType)}; got {self.target_type!r}."
             )
         frame = self._numbers(X, reset=True)
         columns, target = frame.columns, None
         if y is not None:
-            target = unused_name("y", columns)
+            target = tables.unused_name("y", columns)
             frame = frame.with_columns(self._labels(y, frame.height).alias(target))
         self.model_ = FrameNamespace(frame).fit(
             target, columns=columns, settings=settings, progress=False
         )
         return self
 
-    def transform(self, X: TableLike) -> np.ndarray:
+    def transform(self, X: tables.TableLike) -> np.ndarray:
         """The softened values: float32 if all columns are, else float64."""
         check_is_fitted(self)
         softened = frame_transform.transform(self._numbers(X, reset=False), self.model_)
         return softened.to_numpy(writable=True)
 
-    def inverse_transform(self, X: TableLike) -> np.ndarray:
+    def inverse_transform(self, X: tables.TableLike) -> np.ndarray:
         """Undo `transform`, up to rounding. With α = 0 the values are gone, and it is an error."""
         check_is_fitted(self)
         # What `transform` gives may have lost the input's names, or gained some, by `set_output`.
-        if is_frame(X) != hasattr(self, "feature_names_in_"):
-            X = as_frame(X).to_numpy() if is_frame(X) else as_frame(X, self.model_.columns)
+        if tables.is_frame(X) != hasattr(self, "feature_names_in_"):
+            X = (
+                tables.as_frame(X).to_numpy()
+                if tables.is_frame(X)
+                else tables.as_frame(X, self.model_.columns)
+            )
         restored = frame_transform.inverse_transform(self._numbers(X, reset=False), self.model_)
         return restored.to_numpy(writable=True)
 
@@ -122,13 +97,13 @@ class AEPCTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  #
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    def _numbers(self, X: TableLike, *, reset: bool) -> pl.DataFrame:
+    def _numbers(self, X: tables.TableLike, *, reset: bool) -> pl.DataFrame:
         """The table as float columns, under the fitted names."""
-        if is_frame(X):
-            frame = keep_categories(as_frame(X), X)
+        if tables.is_frame(X):
+            frame = tables.keep_categories(tables.as_frame(X), X)
             for name, dtype in frame.schema.items():
                 if dtype != pl.Boolean:
-                    require_numbers(name, dtype)
+                    tables.require_numbers(name, dtype)
             X = X if is_pandas_dataframe(X) else frame
         else:
             X = check_array(X, dtype=[np.float64, np.float32], ensure_all_finite=False)
@@ -143,7 +118,7 @@ class AEPCTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  #
         )
 
     def _labels(self, y: Any, rows: int) -> pl.Series:
-        labels = unnamed(as_target(y, rows))
+        labels = tables.unnamed(tables.as_target(y, rows))
         if self.target_type == "classes" or str(getattr(y, "dtype", None)) == "category":
             labels = labels.fill_nan(None) if labels.dtype.is_float() else labels
             return labels.cast(pl.String)

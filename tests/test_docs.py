@@ -1,7 +1,11 @@
+import ast
 import inspect
 import re
 import subprocess
 import sys
+import textwrap
+from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
@@ -14,6 +18,7 @@ from polars_aepc.cli.app import app as aepc
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+SOURCES = [*ROOT.glob("polars_aepc/**/*.py"), *ROOT.glob("jax_ratab/**/*.py")]
 
 
 def blocks(page, language):
@@ -43,10 +48,36 @@ def test_the_tables_are_those_of_the_results_files():
     subprocess.run([sys.executable, ROOT / "benchmarks/accuracy/pages.py", "--check"], check=True)
 
 
+def has_docstring(thing):
+    """Judged from the source: a dataclass or a named tuple makes up a `__doc__` if it has none."""
+    source = textwrap.dedent(inspect.getsource(thing))
+    return bool(ast.get_docstring(ast.parse(source).body[0]))
+
+
+def test_a_made_up_docstring_does_not_count():
+    @dataclass
+    class Bare:
+        field: int
+
+    assert Bare.__doc__
+    assert not has_docstring(Bare)
+
+
 @pytest.mark.parametrize("package", [polars_aepc, jax_ratab], ids=lambda p: p.__name__)
 def test_every_public_name_has_a_docstring(package):
     things = {name: getattr(package, name) for name in package.__all__}
     for name, kind in list(things.items()):
         members = vars(kind).items() if inspect.isclass(kind) else []
         things |= {f"{name}.{n}": m for n, m in members if inspect.isfunction(m) and n[0] != "_"}
-    assert [name for name, thing in things.items() if callable(thing) and not thing.__doc__] == []
+    assert [n for n, thing in things.items() if callable(thing) and not has_docstring(thing)] == []
+
+
+def test_a_class_name_has_one_meaning():
+    code = "".join(path.read_text("utf-8") for path in SOURCES)
+    names = Counter(re.findall(r"^class _?(\w+)", code, re.MULTILINE))
+    assert [name for name, count in names.items() if count > 1] == ["Report"]
+
+
+def test_the_map_of_the_code_names_every_file_and_no_other():
+    named = set(re.findall(r"(\w+\.py)`", (ROOT / "docs/code.md").read_text("utf-8")))
+    assert named - {"__init__.py"} == {path.name for path in SOURCES} - {"__init__.py"}

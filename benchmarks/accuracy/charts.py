@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from polars_aepc.display.html import PALETTE
+from polars_aepc.display.reports import PALETTE
 
 _STYLE = {
     "axes.spines.top": False,

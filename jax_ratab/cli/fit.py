@@ -11,19 +11,9 @@ import jax_ratab
 from jax_ratab.cli.options import TrainingOptions
 from jax_ratab.cli.task import TaskName, infer_task
 from jax_ratab.cli.training_files import Roles
-from polars_aepc import InputError
+from polars_aepc import shell
 from polars_aepc.display import counted, figure, progress_bar
-from polars_aepc.shell import (
-    AsJson,
-    FileOptions,
-    Files,
-    output_option,
-    prepare_output,
-    print_json,
-    print_left_out,
-    print_notices,
-    title_of,
-)
+from polars_aepc.tables import InputError
 from polars_aepc.tables.files import check_clear_of_inputs, check_writable
 
 if TYPE_CHECKING:
@@ -31,14 +21,16 @@ if TYPE_CHECKING:
 
 
 def fit(
-    files: Files,
-    output: Annotated[Path, output_option("Where to save the model.")],
+    files: shell.Files,
+    output: Annotated[Path, shell.output_option("Where to save the model.")],
     roles: Roles,
     settings: TrainingOptions,
-    file_options: FileOptions,
+    file_options: shell.FileOptions,
     task: Annotated[TaskName | None, typer.Option(help="Overrides the inferred task.")] = None,
-    report: Annotated[Path | None, output_option("Also save an HTML report.", "--report")] = None,
-    as_json: AsJson = False,
+    report: Annotated[
+        Path | None, shell.output_option("Also save an HTML report.", "--report")
+    ] = None,
+    as_json: shell.AsJson = False,
 ) -> None:
     """Train a model on a table of any size, and save it.
 
@@ -49,12 +41,14 @@ def fit(
       ratab fit customers.xlsx -o customers.ratab
     """
     # Imported here so that `ratab --help` does not wait for scikit-learn and Plotly.
-    from jax_ratab.report import Report
+    from jax_ratab.report.report import Report
 
-    _check_outputs(output, report, settings.checkpoint, roles.inputs(files, file_options))
+    inputs = roles.inputs(files, file_options)
+    local = [path for own in inputs.values() for path in own.local]
+    _check_outputs(output, report, settings.checkpoint, local)
     if settings.checkpoint:
         _silence_orbax()
-    source, rows, parameters, arguments, left_out, notices = roles.read(files, file_options)
+    source, rows, parameters, arguments, left_out, notices = roles.read(inputs)
     parameters |= settings.parameters()
     if roles.target is None and (task or settings.augmentation == "none"):
         raise InputError(f"{'--task' if task else '--augmentation none'} needs --target.")
@@ -62,7 +56,7 @@ def fit(
     if roles.target is not None and not task:
         task, reason = infer_task(rows, roles.target, source)
     if not as_json:
-        print_notices(notices)
+        shell.print_notices(notices)
         typer.echo(f"Task: {task or 'embedding'} ({reason})")
 
     model: Any
@@ -79,17 +73,17 @@ def fit(
     if report:
         with progress_bar(show=True) as show:
             show("Drawing the report", 0, None, "")
-            findings.save(report, title=title_of(files))
+            findings.save(report, title=shell.title_of(files))
 
     used, scores = [f.name for f in model.table_encoder_.features_], findings.validation
     left_out = model.table_encoder_.skipped_ | left_out
     if as_json:
         results = {"task": task or "embedding", "columns": used, "left_out": left_out}
         validation = scores and scores._asdict()
-        print_json({"model": output, **results, "validation": validation, "notices": notices})
+        shell.print_json({"model": output, **results, "validation": validation, "notices": notices})
         return
     typer.echo(f"Learned from {counted(len(used), 'column')}")
-    print_left_out(left_out)
+    shell.print_left_out(left_out)
     if task:
         typer.echo(_score_line(scores, task))
     typer.echo(f"Saved {output}" + f" and {report}" * bool(report))
@@ -98,9 +92,9 @@ def fit(
 def _check_outputs(
     output: Path, report: Path | None, checkpoint: Path | None, inputs: list[Path]
 ) -> None:
-    prepare_output(output, "a RaTab model", inputs)
+    shell.prepare_output(output, "a RaTab model", inputs)
     if report:
-        prepare_output(report, "a report", inputs)
+        shell.prepare_output(report, "a report", inputs)
         if report.resolve() == output.resolve():
             raise InputError(f"--report and --output are both {output}. Give each its own file.")
     if checkpoint:

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-import typer
-
 from jax_ratab.networks.encoders import ENCODERS
 from jax_ratab.pretraining.views import VIEWS
+from polars_aepc.shell import setting_option
 
 if TYPE_CHECKING:
     Encoder = str
@@ -17,23 +16,21 @@ else:
 Preprocessing = Literal["aepc", "quantile_clip", "none"]
 
 
-def _setting(text: str, **options: Any) -> Any:
-    return typer.Option(help=text, rich_help_panel="Settings", **options)
-
-
 @dataclass(frozen=True, kw_only=True)
 class TrainingOptions:
     """How to train."""
 
-    encoder: Annotated[Encoder, _setting("The transformers are slow on a CPU.")] = "mlp"
-    augmentation: Annotated[Augmentation, _setting("With none, no pre-training.")] = "ratab"
-    preprocessing: Annotated[Preprocessing, _setting("What is done about outliers.")] = "aepc"
-    members: Annotated[int | None, _setting("The size of the ensemble.", min=1)] = None
-    width: Annotated[int | None, _setting("The size of a member's embedding.", min=1)] = None
-    time_limit: Annotated[float | None, _setting("Stop training then.", metavar="SECONDS")] = None
-    seed: Annotated[int, _setting("Fixes the model.", min=0, max=2**32 - 1, metavar="N")] = 0
+    encoder: Annotated[Encoder, setting_option("The transformers are slow on a CPU.")] = "mlp"
+    augmentation: Annotated[Augmentation, setting_option("With none, no pre-training.")] = "ratab"
+    preprocessing: Annotated[Preprocessing, setting_option("What is done about outliers.")] = "aepc"
+    members: Annotated[int | None, setting_option("The size of the ensemble.", min=1)] = None
+    width: Annotated[int | None, setting_option("The size of a member's embedding.", min=1)] = None
+    time_limit: Annotated[
+        float | None, setting_option("Stop training then.", metavar="SECONDS")
+    ] = None
+    seed: Annotated[int, setting_option("Fixes the model.", min=0, max=2**32 - 1, metavar="N")] = 0
     checkpoint: Annotated[
-        Path | None, _setting("Save as it trains; the same command resumes.", metavar="DIR")
+        Path | None, setting_option("Save as it trains; the same command resumes.", metavar="DIR")
     ] = None
 
     def parameters(self) -> dict[str, Any]:

@@ -4,8 +4,7 @@ from enum import StrEnum
 
 import polars as pl
 
-from polars_aepc import InputError
-from polars_aepc.tables import by_name, is_text
+from polars_aepc.tables import InputError, by_name, is_text
 
 _VALUES_SHOWN = 8
 

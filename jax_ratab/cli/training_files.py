@@ -1,28 +1,18 @@
 """The files that `ratab fit` learns from, and the part that each column plays."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import polars as pl
 import typer
 
-from polars_aepc import InputError
-from polars_aepc.shell import FileOptions, Names, column_names, possible_names
-from polars_aepc.tables import AN_INDEX, is_text, named_like_an_index, require
-from polars_aepc.tables.files import ReadOptions, Table, find_files, local_inputs, read_files
+from polars_aepc import shell
+from polars_aepc.tables import AN_INDEX, InputError, is_text, named_like_an_index, require
+from polars_aepc.tables.files import Table, read_files
 
 
 def _file(text: str) -> Any:
     return typer.Option(help=text, metavar="PATH")
-
-
-def _column(text: str) -> Any:
-    return typer.Option(help=text, metavar="COLUMN")
-
-
-def _columns(text: str) -> Any:
-    return typer.Option(help=f"{text} Repeat it, or use commas.", metavar="COLUMNS")
 
 
 class TrainingRows(NamedTuple):
@@ -46,15 +36,18 @@ class Roles:
     """The options that name columns, or more files."""
 
     target: Annotated[
-        str | None, _column("What to predict; empty cells are unlabelled. Without it, only embed.")
+        str | None,
+        shell.column_option("What to predict; empty cells are unlabelled. Without it, only embed."),
     ] = None
     unlabeled: Annotated[str | None, _file("More rows to pre-train on.")] = None
     val: Annotated[str | None, _file("Validate on these rows.")] = None
-    group: Annotated[str | None, _column("Hold out each of its groups whole.")] = None
-    time: Annotated[str | None, _column("Hold out the rows that are latest by it.")] = None
-    weight: Annotated[str | None, _column("Each row's weight.")] = None
-    categorical: Annotated[Names, _columns("Treat these as categories.")] = None
-    exclude: Annotated[Names, _columns("Leave these out.")] = None
+    group: Annotated[str | None, shell.column_option("Hold out each of its groups whole.")] = None
+    time: Annotated[str | None, shell.column_option("Hold out the rows that are latest by it.")] = (
+        None
+    )
+    weight: Annotated[str | None, shell.column_option("Each row's weight.")] = None
+    categorical: Annotated[shell.Names, shell.columns_option("Treat these as categories.")] = None
+    exclude: Annotated[shell.Names, shell.columns_option("Leave these out.")] = None
 
     def __post_init__(self) -> None:
         given = [
@@ -70,27 +63,27 @@ class Roles:
         parts = {self.group: "the groups", self.weight: "the weights"}
         return {name: part for name, part in parts.items() if name is not None}
 
-    def inputs(self, files: list[str], options: FileOptions) -> list[Path]:
-        """Every local file and folder that will be read."""
-        groups = [files, *([path] for path in (self.unlabeled, self.val) if path)]
-        found = [(paths, find_files(paths, options.reading())) for paths in groups]
-        return [path for paths, own in found for path in local_inputs(paths, own)]
+    def inputs(self, paths: list[str], options: shell.FileOptions) -> dict[str, shell.Inputs]:
+        """The files for each of `X`, `X_unlabeled` and `X_val` that is given."""
+        values = {self.target, self.time, self.weight}
+        text = (shell.possible_names(self.categorical, self.exclude) - values) | {self.group}
+        reading = options.reading(text=filter(None, text))
+        others = {"X_unlabeled": self.unlabeled, "X_val": self.val}
+        given = {"X": paths} | {argument: [path] for argument, path in others.items() if path}
+        return {argument: shell.Inputs(own, options, reading) for argument, own in given.items()}
 
-    def read(self, files: list[str], options: FileOptions) -> TrainingRows:
+    def read(self, inputs: dict[str, shell.Inputs]) -> TrainingRows:
         """Open the files."""
         named = {"groups": self.group, "time": self.time, "sample_weight": self.weight}
         arguments: dict[str, Any] = {role: n for role, n in named.items() if n is not None}
-        values = {self.target, self.time, self.weight}
-        text = (possible_names(self.categorical, self.exclude) - values) | {self.group}
-        reading = options.reading(text=filter(None, text))
-        table = options.read(find_files(files, reading), reading)
+        table = inputs["X"].read()
         schema = table.values.collect_schema()
         targets = [] if self.target is None else [self.target]
         require([*targets, *arguments.values()], schema, table.source)
 
         parameters = {}
         for option in ("categorical", "exclude"):
-            names = column_names(getattr(self, option), schema, table.source)
+            names = shell.column_names(getattr(self, option), schema, table.source)
             parameters[option] = [n for n in names if n not in (*targets, *self._not_features())]
         # The estimator knows an index that has no name. Only the file shows one that has.
         named_index = {name for name in table.index if not named_like_an_index(name)}
@@ -98,19 +91,18 @@ class Roles:
         index = sorted(named_index - in_use)
         parameters["exclude"] += index
         notices = table.notices()
-        for argument, path in [("X_unlabeled", self.unlabeled), ("X_val", self.val)]:
-            if path:
-                other = _read_alike(path, schema, reading)
-                arguments[argument], notices = other.values, notices + other.notices()
-                required = targets if argument == "X_val" else []
-                require(required, other.values.collect_schema(), other.source)
+        for argument in list(inputs)[1:]:
+            other = _read_alike(inputs[argument], schema)
+            arguments[argument], notices = other.values, notices + other.notices()
+            required = targets if argument == "X_val" else []
+            require(required, other.values.collect_schema(), other.source)
         left_out = self._not_features() | dict.fromkeys(index, AN_INDEX)
         return TrainingRows(table.source, table.values, parameters, arguments, left_out, notices)
 
 
-def _read_alike(path: str, schema: pl.Schema, reading: ReadOptions) -> Table:
+def _read_alike(inputs: shell.Inputs, schema: pl.Schema) -> Table:
     """Another file, with the column types of the first."""
-    text = {*reading.text, *(name for name, dtype in schema.items() if is_text(dtype))}
+    text = {*inputs.reading.text, *(name for name, dtype in schema.items() if is_text(dtype))}
     typed = {name for name, dtype in schema.items() if dtype != pl.Null} - text
-    alike = replace(reading, text=text, typed=typed, checked=())
-    return read_files(find_files(path, alike), alike, progress=True)
+    alike = replace(inputs.reading, text=text, typed=typed, checked=())
+    return read_files(inputs.files, alike, progress=True)

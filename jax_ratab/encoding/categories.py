@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from jax_ratab.encoding.missing import blank_as_null, nan_as_null
+from jax_ratab.encoding.cleaning import blank_as_null, nan_as_null
 from polars_aepc.tables import is_text, parsers
 
 _LEAST_ROWS = 2

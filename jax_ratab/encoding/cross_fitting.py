@@ -22,11 +22,9 @@ _USING_LABELS = ("alpha_rule", "tail_weight", "target_weight", "continuity_weigh
 
 def without_labels(encoder: TableEncoder) -> TableEncoder:
     """An unfitted encoder with the same caps, whose alphas need no target."""
-    encoder = copy.copy(encoder)
-    if settings := encoder.aepc_settings:
-        defaults = {name: getattr(Settings(), name) for name in _USING_LABELS}
-        encoder.preprocessing = replace(settings, **defaults)
-    return encoder
+    defaults = {name: getattr(Settings(), name) for name in _USING_LABELS}
+    settings = encoder.aepc_settings
+    return replace(encoder, preprocessing=settings and replace(settings, **defaults))
 
 
 def with_labels(

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from jax_ratab.encoding.parsing import parse
+from jax_ratab.encoding.cleaning import parse
 from jax_ratab.encoding.scaling import Scaling
 from polars_aepc.tables import is_text, parsers
 
@@ -39,13 +39,8 @@ class Date:
         return cls(column.name, Scaling.fit(days), time_zone, cycles)
 
     @property
-    def width(self) -> int:
-        """How many numeric features it gives."""
-        return len(self.names)
-
-    @property
     def names(self) -> list[str]:
-        """A name for each of them."""
+        """A name for each numeric column that it gives."""
         waves = (f"{self.name}: {wave} of {c}" for c in self.cycles for wave in ("sine", "cosine"))
         return [self.name, *waves]
 

@@ -16,16 +16,16 @@ from jax_ratab.encoding.targets import Target
 from jax_ratab.networks.batch import Batch
 from jax_ratab.training.batches import Examples, joined, taken
 from jax_ratab.training.validation import HeldOut
-from polars_aepc import InputError
-from polars_aepc.tables import ReservoirSample, TableLike, pieces
+from polars_aepc.tables import InputError, ReservoirSample, TableLike, pieces
 
 
 class FinetuningRows(NamedTuple):
-    """Rows to train on, and those that are held out: other rows, or the folds of these."""
+    """Rows to train on; their `folds` or other `validation` rows; and the rows to be scored."""
 
     training: Examples | Iterable[Examples]
     held_out: HeldOut | None = None
     folds: np.ndarray | None = None
+    validation: Examples | None = None
 
 
 class EncodedTable:
@@ -78,9 +78,8 @@ class EncodedTable:
         if given is None:
             return rows
         held_out = HeldOut(self._weighted(given.labelled, split.target))
-        # If there are none, that is an error now and not after pre-training.
-        known_labels(held_out, split.target)
-        return rows._replace(held_out=held_out)
+        known = known_labels(held_out, split.target).examples
+        return rows._replace(held_out=held_out, validation=known)
 
     def _fit(self, split: Split | None) -> None:
         (first, more), sample = [*self._frames, None][:2], self._table.sample
@@ -115,7 +114,8 @@ class EncodedTable:
         if not rows.weight[folds >= 0].any():
             return FinetuningRows(rows)
         if folds.max() == 0:
-            return FinetuningRows(taken(rows, folds < 0), HeldOut(taken(rows, folds == 0)))
+            held = taken(rows, folds == 0)
+            return FinetuningRows(taken(rows, folds < 0), HeldOut(held), validation=held)
         if self._members:
             own = cross_fitting.for_each_member(rows.batch, table.labelled.features, self._members)
             rows = rows._replace(batch=own)
@@ -131,8 +131,9 @@ class EncodedTable:
             # One group, or one day, may be far more rows than validation needs.
             is_needed = rng.random(len(held)) * n_held < MOST_HELD_OUT
             validation.append(taken(examples, held & is_needed))
-        held_out = joined(validation)
-        return FinetuningRows(spool, HeldOut(held_out) if held_out.weight.any() else None)
+        if not (held_out := joined(validation)).weight.any():
+            return FinetuningRows(spool)
+        return FinetuningRows(spool, HeldOut(held_out), validation=held_out)
 
 
 def known_labels(rows: HeldOut, target: Target) -> HeldOut:

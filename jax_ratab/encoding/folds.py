@@ -4,7 +4,7 @@ import numpy as np
 
 from jax_ratab.encoding.reading import LabelledRows, TrainingTable
 from jax_ratab.encoding.targets import Target
-from polars_aepc import InputError
+from polars_aepc.tables import InputError
 
 MOST_HELD_OUT = 50_000
 _LEAST_LABELS = 25

@@ -6,8 +6,7 @@ from typing import TypeVar
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from polars_aepc import ColumnError, InputError
-from polars_aepc.tables import by_name, pieces
+from polars_aepc.tables import ColumnError, InputError, by_name, pieces
 
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 

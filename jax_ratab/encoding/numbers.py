@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from jax_ratab.encoding.parsing import parse
+from jax_ratab.encoding.cleaning import parse
 from jax_ratab.encoding.scaling import Scaling
 from polars_aepc import FrameNamespace, Settings
 from polars_aepc.tables import parsers, unused_name
@@ -34,11 +34,6 @@ class Number:
         x = as_numbers(column).drop_nulls().to_numpy()
         values = _soften(x, **aepc).clip(*_scale_limits(x, aepc)) if aepc else x
         return cls(column.name, Scaling.fit(values), aepc)
-
-    @property
-    def width(self) -> int:
-        """How many numeric features it gives."""
-        return 1
 
     def encode(self, column: pl.Series) -> list[np.ndarray]:
         """The one feature, with NaN where it is missing."""

@@ -7,24 +7,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import polars as pl
 
+from jax_ratab.encoding.cleaning import nan_as_null
 from jax_ratab.encoding.dates import local_times
-from jax_ratab.encoding.missing import nan_as_null
-from jax_ratab.encoding.target_column import TargetLike
-from jax_ratab.encoding.targets import Target
-from polars_aepc import ColumnError, InputError
+from jax_ratab.encoding.targets import NumericTarget, Target, TargetLike
+from polars_aepc import tables
 from polars_aepc.display import progress_bar
-from polars_aepc.tables import (
-    ReservoirSample,
-    TableLike,
-    as_frame,
-    as_target,
-    by_name,
-    is_text,
-    keep_categories,
-    pieces,
-    quoted,
-    require,
-)
 
 
 class LabelledRows(NamedTuple):
@@ -76,7 +63,7 @@ class TrainingTable:
 
     def __init__(
         self,
-        X: TableLike,
+        X: tables.TableLike,
         y: TargetLike,
         kind: type[Target] | None,
         *,
@@ -88,11 +75,12 @@ class TrainingTable:
         verbose: bool = False,
     ) -> None:
         if kind and y is None:
-            raise InputError("fit requires y to be passed, but the target y is None.")
+            raise tables.InputError("fit requires y to be passed, but the target y is None.")
         if groups is not None and time is not None:
-            raise InputError("Give groups or time, not both. For other splits, pass X_val.")
-        self._given, self._kind, self._seed, self._verbose = X, kind or Target, seed, verbose
-        self.frame = X if isinstance(X, pl.LazyFrame) else as_frame(X, names)
+            raise tables.InputError("Give groups or time, not both. For other splits, pass X_val.")
+        self._given, self._seed, self._verbose = X, seed, verbose
+        self._kind: type[Target] = kind or NumericTarget
+        self.frame = X if isinstance(X, pl.LazyFrame) else tables.as_frame(X, names)
         self.split_by = "groups" if groups is not None else "time" if time is not None else None
         self._targets = [self._column(y, "target") for y in (kind.columns_of(y) if kind else [])]
         self._weight = self._column(sample_weight, "sample_weight")
@@ -103,26 +91,28 @@ class TrainingTable:
         self.reserved += [self._column(y, "target")] if isinstance(y, str) and not kind else []
         self.features = [name for name in self.frame.collect_schema() if name not in self.reserved]
         if not self.features:
-            raise ColumnError(f"No column is left to learn from, beside {self.reserved}.")
+            raise tables.ColumnError(f"No column is left to learn from, beside {self.reserved}.")
         self._read()
 
     def require_labels(self) -> None:
         """Raise an `InputError` unless some row has a label."""
         if not self.n_labelled:
-            raise InputError(
+            raise tables.InputError(
                 f"None of the {self.n_rows} rows has a value of "
                 f"{' or '.join(map(repr, self.target_names))} and a weight above zero."
             )
 
-    def validation_table(self, X_val: TableLike, y_val: TargetLike) -> "TrainingTable | None":
+    def validation_table(
+        self, X_val: tables.TableLike, y_val: TargetLike
+    ) -> "TrainingTable | None":
         """Validation rows, if there are any. Columns that were named here have the same roles."""
         if X_val is not None and y_val is None and all(isinstance(t, str) for t in self._targets):
             y_val = self._targets[0] if len(self._targets) == 1 else self._targets
         if (X_val is None) != (y_val is None):
-            raise InputError("X_val and y_val must be given together.")
+            raise tables.InputError("X_val and y_val must be given together.")
         if X_val is None:
             return None
-        frame = X_val if isinstance(X_val, pl.LazyFrame) else as_frame(X_val, self.features)
+        frame = X_val if isinstance(X_val, pl.LazyFrame) else tables.as_frame(X_val, self.features)
         is_weighted = isinstance(self._weight, str) and self._weight in frame.collect_schema()
         weight = self._weight if is_weighted else None
         other = TrainingTable(frame, y_val, self._kind, sample_weight=weight)
@@ -134,13 +124,13 @@ class TrainingTable:
     def __iter__(self) -> Iterator[LabelledRows]:
         start, rng = 0, np.random.default_rng([self._seed, 1])
         with progress_bar(show=self._verbose, delay=1) as update:
-            for piece in pieces(self.frame):
+            for piece in tables.pieces(self.frame):
                 yield self._rows(piece, start, rng)
                 start += piece.height
                 update("Reading", start, None, f"{start:,} rows")
 
     def _read(self) -> None:
-        sample, labelled = ReservoirSample(self.frame), ReservoirSample(self.frame)
+        sample, labelled = tables.ReservoirSample(self.frame), tables.ReservoirSample(self.frame)
         self.counts = pl.DataFrame()
         for rows in self:
             sample.add(*rows)
@@ -155,24 +145,30 @@ class TrainingTable:
 
     def _column(self, given: Any, role: str) -> Any:
         if isinstance(given, str):
-            require([given], self.frame.collect_schema(), "the table")
+            tables.require([given], self.frame.collect_schema(), "the table")
         if given is None or isinstance(given, str):
             return given
-        return as_target(given, self._height, role)
+        return tables.as_target(given, self._height, role)
 
     def _is_in_table(self, target: str | pl.Series) -> bool:
         """A column with the target's name and values is the target."""
         if isinstance(target, str) or target.name not in self.frame.collect_schema():
             return isinstance(target, str)
-        return self.frame.lazy().select(by_name(target.name)).collect().to_series().equals(target)
+        return (
+            self.frame.lazy()
+            .select(tables.by_name(target.name))
+            .collect()
+            .to_series()
+            .equals(target)
+        )
 
     def _rows(self, piece: pl.DataFrame, start: int, rng: np.random.Generator) -> LabelledRows:
         def read(source: str | pl.Series) -> pl.Series:
             is_name = isinstance(source, str)
             column = piece[source] if isinstance(source, str) else source.slice(start, len(piece))
             if is_name and column.dtype == pl.Object:
-                raise ColumnError(f"Column {source!r} must hold values of one type.")
-            return nan_as_null(quoted(column))
+                raise tables.ColumnError(f"Column {source!r} must hold values of one type.")
+            return nan_as_null(tables.quoted(column))
 
         labels = [self._kind.clean(read(target), start) for target in self._targets]
         weight = 1.0 if self._weight is None else _weights(read(self._weight), start)
@@ -185,7 +181,7 @@ class TrainingTable:
         position = np.arange(start, start + len(piece))
         features = pl.DataFrame([piece.get_column(name) for name in self.features])
         return LabelledRows(
-            keep_categories(features, self._given),
+            tables.keep_categories(features, self._given),
             pl.DataFrame(labels or None, height=len(piece)),
             pl.DataFrame({"position": position, "weight": weight, "key": key}),
         )
@@ -193,10 +189,10 @@ class TrainingTable:
 
 def _weights(column: pl.Series, start: int) -> np.ndarray:
     if not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
-        raise ColumnError(f"sample_weight is {column.dtype}, not numbers.")
+        raise tables.ColumnError(f"sample_weight is {column.dtype}, not numbers.")
     weights = column.cast(pl.Float64).to_numpy()
     if len(bad := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
-        raise ColumnError(
+        raise tables.ColumnError(
             f"sample_weight must be finite and at least 0; it is {column[int(bad[0])]} at index "
             f"{start + bad[0]}."
         )
@@ -205,8 +201,8 @@ def _weights(column: pl.Series, start: int) -> np.ndarray:
 
 def _times(column: pl.Series) -> np.ndarray:
     """Numbers in the order of the times. A row with no time comes first."""
-    if is_text(column.dtype):
+    if tables.is_text(column.dtype):
         column = local_times(column, None)
     if not (column.dtype.is_numeric() or column.dtype.is_temporal()):
-        raise ColumnError(f"time must be numbers, dates or times; it is {column.dtype}.")
+        raise tables.ColumnError(f"time must be numbers, dates or times; it is {column.dtype}.")
     return column.to_physical().cast(pl.Float64).fill_null(-np.inf).to_numpy()

@@ -2,10 +2,9 @@
 
 import polars as pl
 
-from jax_ratab.encoding.missing import blank_as_null
+from jax_ratab.encoding.cleaning import blank_as_null
 from jax_ratab.encoding.numbers import as_numbers
-from polars_aepc import ColumnError
-from polars_aepc.tables import AN_INDEX, ColumnProfile, is_text, named_like_an_index
+from polars_aepc.tables import AN_INDEX, ColumnError, ColumnProfile, is_text, named_like_an_index
 
 _ROWS_TO_JUDGE_TEXT = 10
 

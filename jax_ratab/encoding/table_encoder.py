@@ -1,7 +1,8 @@
 """Turning a frame into a `Batch`."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
+from itertools import accumulate, pairwise
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -16,19 +17,9 @@ from jax_ratab.encoding.numbers import Number, as_numbers, fit_aepc, holds_numbe
 from jax_ratab.encoding.scaling import Scaling
 from jax_ratab.encoding.screening import check_dtype, is_measurement, reason_to_leave_out
 from jax_ratab.encoding.spool import ShuffledBatches, Spool
-from jax_ratab.encoding.target_column import TargetLike, split_target
+from jax_ratab.encoding.targets import TargetLike, split_target
 from jax_ratab.networks.batch import Batch, Layout
-from polars_aepc.tables import (
-    ReservoirSample,
-    TableLike,
-    as_frame,
-    is_text,
-    keep_categories,
-    pieces,
-    quoted,
-    require,
-    require_numbers,
-)
+from polars_aepc import tables
 
 Preprocessing = Literal["aepc", "quantile_clip"] | aepc.Settings | None
 Columns = str | Sequence[str | int] | None
@@ -38,6 +29,7 @@ _SETTINGS = {"aepc": aepc.Settings(), "quantile_clip": aepc.Settings.quantile_cl
 _KINDS: dict[str, type[Feature]] = {"number": Number, "date": Date, "category": Category}
 
 
+@dataclass(kw_only=True, eq=False)
 class TableEncoder:
     """Learns from training rows how to turn a frame into a `Batch`.
 
@@ -63,27 +55,16 @@ class TableEncoder:
     [-1.0, 0.0, 1.0]
     """
 
-    columns_: list[str]
-    features_: list[Feature]
-    skipped_: dict[str, str]
-
-    def __init__(
-        self,
-        *,
-        preprocessing: Preprocessing = "aepc",
-        categorical: Columns = None,
-        exclude: Columns = None,
-    ) -> None:
-        self.preprocessing = preprocessing
-        self.categorical = categorical
-        self.exclude = exclude
+    preprocessing: Preprocessing = "aepc"
+    categorical: Columns = None
+    exclude: Columns = None
 
     def fit(
         self,
-        X: TableLike,
+        X: tables.TableLike,
         y: TargetLike = None,
         *,
-        X_unlabeled: TableLike = None,
+        X_unlabeled: tables.TableLike = None,
         n_rows: int | None = None,
     ) -> Self:
         """Learn from these rows. A large LazyFrame is read once, and a uniform sample is used.
@@ -95,7 +76,9 @@ class TableEncoder:
                 columns are used, and as what.
             n_rows: If `X` is itself a sample, the number of rows that it was drawn from.
         """
-        sample = ReservoirSample.of(X if y is None or isinstance(y, str) else as_frame(X))
+        sample = tables.ReservoirSample.of(
+            X if y is None or isinstance(y, str) else tables.as_frame(X)
+        )
         [frame], target = sample.frames(), None
         if y is not None:
             frame, target = split_target(frame, y)
@@ -103,31 +86,35 @@ class TableEncoder:
             raise aepc.InputError(f"There is nothing to learn from: the table is {frame.shape}.")
         if frame.height == 1:
             raise aepc.InputError("There is nothing to learn from one sample: no column varies.")
-        frame = keep_categories(frame, X)
+        frame = tables.keep_categories(frame, X)
         kinds, skipped = self._choose_kinds(frame, n_rows or sample.n_rows)
-        columns = {name: quoted(frame[name]) for name in kinds}
+        columns = {name: tables.quoted(frame[name]) for name in kinds}
         if X_unlabeled is not None:
-            [more] = ReservoirSample.of(X_unlabeled, frame.columns).frames()
-            require(kinds, more.columns, "the unlabelled rows")
-            columns = {n: _extended(columns[n], quoted(more[n]), kind) for n, kind in kinds.items()}
+            [more] = tables.ReservoirSample.of(X_unlabeled, frame.columns).frames()
+            tables.require(kinds, more.columns, "the unlabelled rows")
+            columns = {
+                n: _extended(columns[n], tables.quoted(more[n]), kind) for n, kind in kinds.items()
+            }
         numbers = {n: c for n, c in columns.items() if kinds[n] is Number and is_measurement(c)}
         fitted = fit_aepc(numbers, target, self.aepc_settings)
         features = {
             name: Number.fit(column, fitted[name]) if name in fitted else kinds[name].fit(column)
             for name, column in columns.items()
         }
-        self.features_ = [replace(feature, name=name) for name, feature in features.items()]
+        self.features_: list[Feature] = [
+            replace(feature, name=name) for name, feature in features.items()
+        ]
         self.columns_, self.skipped_ = frame.columns, skipped
         return self
 
-    def transform(self, X: TableLike) -> Batch:
+    def transform(self, X: tables.TableLike) -> Batch:
         """Encode rows. Columns match by name, and are read as the types they had in training."""
         self._require_fitted()
-        frame = as_frame(X, self.columns_)
-        require([feature.name for feature in self.features_], frame.columns, "the table")
+        frame = tables.as_frame(X, self.columns_)
+        tables.require([feature.name for feature in self.features_], frame.columns, "the table")
         numeric, codes = [], []
         for feature in self.features_:
-            column = quoted(frame.get_column(feature.name))
+            column = tables.quoted(frame.get_column(feature.name))
             check_dtype(column)
             if isinstance(feature, Category):
                 codes.append(feature.encode(column))
@@ -135,13 +122,13 @@ class TableEncoder:
                 numeric += [part.astype(np.float32) for part in feature.encode(column)]
         return Batch.from_arrays(*(np.stack(p, axis=1) if p else None for p in (numeric, codes)))
 
-    def fit_transform(self, X: TableLike, y: TargetLike = None) -> Batch:
+    def fit_transform(self, X: tables.TableLike, y: TargetLike = None) -> Batch:
         """`fit`, then `transform` on the same rows."""
         X = X.collect() if isinstance(X, pl.LazyFrame) else X
         return self.fit(X, y).transform(X)
 
     def batches(
-        self, X: TableLike, size: int, *, seed: int = 0, target: str | None = None
+        self, X: tables.TableLike, size: int, *, seed: int = 0, target: str | None = None
     ) -> ShuffledBatches[Any]:
         """Shuffled batches of exactly `size` rows, from a table of any length and in any order.
 
@@ -155,14 +142,14 @@ class TableEncoder:
         if size < 1:
             raise aepc.ParameterError(f"size must be at least 1; got {size!r}.")
         spool = Spool[Any](seed)
-        for piece in pieces(X, self.columns_):
+        for piece in tables.pieces(X, self.columns_):
             if target is None:
                 spool.add(self.transform(piece))
                 continue
             if target in self.names:
                 raise aepc.ColumnError(f"The target {target!r} is among the encoder's features.")
             labels = split_target(piece, target)[1]
-            require_numbers(target, labels.dtype)
+            tables.require_numbers(target, labels.dtype)
             batch = self.transform(piece.filter(labels.is_not_null()))
             spool.add((batch, labels.drop_nulls().to_numpy()))
         return ShuffledBatches(spool, size)
@@ -176,27 +163,20 @@ class TableEncoder:
     def layout(self) -> Layout:
         """The columns of the batches that it makes."""
         self._require_fitted()
-        return Layout(
-            sum(f.width for f in self.features_ if not isinstance(f, Category)),
-            tuple(f.cardinality for f in self.features_ if isinstance(f, Category)),
-        )
+        cardinalities = [f.cardinality for f in self.features_ if isinstance(f, Category)]
+        return Layout(len(self.names) - len(cardinalities), tuple(cardinalities))
 
     @property
     def names(self) -> list[str]:
         """A name for each column of its batches: the numeric ones, and then the categorical."""
-        self._require_fitted()
-        ordered = sorted(self.features_, key=lambda feature: isinstance(feature, Category))
-        return [name for f in ordered for name in (f.names if isinstance(f, Date) else [f.name])]
+        return [name for names in self._names_by_feature().values() for name in names]
 
     @property
     def places(self) -> dict[str, slice]:
         """Where each feature is among those columns. A date takes several."""
-        self._require_fitted()
-        places, start = {}, 0
-        for feature in sorted(self.features_, key=lambda feature: isinstance(feature, Category)):
-            width = 1 if isinstance(feature, Category) else feature.width
-            places[feature.name], start = slice(start, start + width), start + width
-        return places
+        names = self._names_by_feature()
+        edges = pairwise(accumulate(map(len, names.values()), initial=0))
+        return {name: slice(*own) for name, own in zip(names, edges, strict=True)}
 
     @property
     def measured_columns(self) -> list[str]:
@@ -237,11 +217,8 @@ class TableEncoder:
         preprocessing = document["preprocessing"]
         if isinstance(preprocessing, dict):
             preprocessing = aepc.Settings(**preprocessing)
-        encoder = cls(
-            preprocessing=preprocessing,
-            categorical=document["categorical"],
-            exclude=document["exclude"],
-        )
+        categorical, exclude = document["categorical"], document["exclude"]
+        encoder = cls(preprocessing=preprocessing, categorical=categorical, exclude=exclude)
         encoder.columns_, encoder.skipped_ = document["columns"], document["skipped"]
         encoder.features_ = [_feature(**fields) for fields in document["features"]]
         return encoder
@@ -266,14 +243,14 @@ class TableEncoder:
         exclude = column_names(self.exclude, frame.columns)
         kinds: dict[str, type[Feature]] = {}
         skipped = {}
-        for name, column in zip(frame.columns, map(quoted, frame), strict=True):
+        for name, column in zip(frame.columns, map(tables.quoted, frame), strict=True):
             if name in exclude:
                 skipped[name] = "excluded"
                 continue
             check_dtype(column)
             if reason := reason_to_leave_out(column, n_rows, wanted=name in categorical):
                 skipped[name] = reason
-            elif name in categorical or is_text(column.dtype):
+            elif name in categorical or tables.is_text(column.dtype):
                 kinds[name] = Category
             else:
                 kinds[name] = Number if holds_numbers(column.dtype) else Date
@@ -281,6 +258,11 @@ class TableEncoder:
             reasons = ", ".join(f"{name!r} ({reason})" for name, reason in skipped.items())
             raise aepc.ColumnError(f"No column is left to learn from: {reasons}.")
         return kinds, skipped
+
+    def _names_by_feature(self) -> dict[str, list[str]]:
+        self._require_fitted()
+        ordered = sorted(self.features_, key=lambda feature: isinstance(feature, Category))
+        return {f.name: f.names if isinstance(f, Date) else [f.name] for f in ordered}
 
     def _require_fitted(self) -> None:
         if not self.is_fitted:
@@ -298,7 +280,7 @@ def column_names(columns: Columns, present: Sequence[str]) -> set[str]:
     """The names of columns given by name or by position."""
     by_position: dict[str | int, str] = dict(enumerate(present))
     names = [by_position.get(column, str(column)) for column in _listed(columns) or []]
-    require(names, present, "the features")
+    tables.require(names, present, "the features")
     return set(names)
 
 
@@ -307,7 +289,7 @@ def _extended(column: pl.Series, more: pl.Series, kind: type[Feature]) -> pl.Ser
     check_dtype(more)
     if kind is Number:
         column, more = as_numbers(column), as_numbers(more).alias(column.name)
-    elif is_text(column.dtype) and (is_text(more.dtype) or more.dtype.is_integer()):
+    elif tables.is_text(column.dtype) and (tables.is_text(more.dtype) or more.dtype.is_integer()):
         column, more = column.cast(pl.String), more.cast(pl.String)
     return pl.concat([column, more]) if column.dtype == more.dtype else column
 

@@ -1,89 +1,48 @@
 """Labels as a network learns them: class codes, or standardised numbers."""
 
 import warnings
-from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 import polars as pl
 from sklearn.exceptions import DataConversionWarning
 
 from jax_ratab.archive import Document
-from jax_ratab.encoding.missing import blank_as_null
+from jax_ratab.encoding.cleaning import blank_as_null, nan_as_null
 from jax_ratab.encoding.scaling import Scaling
-from jax_ratab.encoding.target_column import TargetLike
-from polars_aepc import ColumnError, ParameterError
-from polars_aepc.tables import as_frame, is_frame, is_text
+from polars_aepc import tables
 
 MOST_CLASSES = 1000
 
 ClassWeight = Mapping[Any, float] | Literal["balanced"] | None
+TargetLike: TypeAlias = Any
+"""An array, a Series, or the name of a column of the table."""
 
 
-class Target(ABC):
-    """Converts labels, which have a column for each target, to and from a network's terms.
+def split_target(frame: pl.DataFrame, y: TargetLike) -> tuple[pl.DataFrame, pl.Series]:
+    """The features, and the target with null for each unlabelled row.
 
-    Attributes:
-        unit: What each target was divided by.
-        stratum_sizes: The number of training rows in each of the `strata`.
+    A column with the target's name and values is not left among the features.
     """
+    if isinstance(y, str):
+        tables.require([y], frame.columns, "the table")
+        y = frame.get_column(y)
+    target = tables.as_target(y, frame.height)
+    if target.name in frame.columns and frame.get_column(target.name).equals(target):
+        frame = frame[[name for name in frame.columns if name != target.name]]
+    return frame, nan_as_null(tables.quoted(target))
+
+
+class ClassTarget:
+    """One target, whose labels are these sorted `values` and whose encoding is their positions."""
 
     unit = np.ones(1)
-    stratum_sizes = np.array([np.inf])
-
-    @staticmethod
-    @abstractmethod
-    def columns_of(y: TargetLike) -> list[Any]:
-        """Each target that `y` stands for, as a name or an array."""
-
-    @staticmethod
-    def clean(labels: pl.Series, start: int) -> pl.Series:
-        """Check labels, the first of which is row `start`. By default they are finite numbers."""
-        if not (labels.dtype.is_numeric() or isinstance(labels.dtype, pl.Boolean | pl.Null)):
-            raise ColumnError(f"The target {labels.name!r} is {labels.dtype}, not numbers.")
-        labels = labels.cast(pl.Float64)
-        if labels.is_infinite().any():
-            row = start + labels.is_infinite().arg_true()[0]
-            raise ColumnError(f"The target {labels.name!r} is infinite at index {row}.")
-        return labels
-
-    @staticmethod
-    def count(labels: pl.DataFrame, weight: np.ndarray, so_far: pl.DataFrame) -> pl.DataFrame:
-        """Totals that must be exact, and so are added up over every piece of a table."""
-        return so_far
-
-    @abstractmethod
-    def encode(self, labels: pl.DataFrame) -> np.ndarray:
-        """What `finetune` takes as its target."""
-
-    @abstractmethod
-    def decode(self, outputs: np.ndarray) -> np.ndarray:
-        """Predictions, in the labels' own type or unit."""
-
-    @abstractmethod
-    def for_aepc(self, labels: pl.DataFrame) -> pl.Series | None:
-        """The labels as AEPC's target, which is one column."""
-
-    @abstractmethod
-    def to_document(self) -> Document:
-        """What it learned, as JSON can hold it."""
-
-    def strata(self, encoded: np.ndarray) -> np.ndarray:
-        """The group of labels that each is in, or −1 if it is unknown. Folds share out each one."""
-        return np.zeros(len(encoded), int)
-
-    def weights(self, encoded: np.ndarray) -> np.ndarray | float:
-        """A factor for each row's weight, which is 1 on average."""
-        return 1.0
-
-
-class ClassTarget(Target):
-    """One target whose labels are these sorted `values`."""
 
     def __init__(self, values: np.ndarray) -> None:
-        self.values, self._weights = values, np.ones(len(values))
+        self.values = values
+        self.stratum_sizes = self._weights = np.ones(len(values))
         self._codes = {value: code for code, value in enumerate(values.tolist())}
 
     @classmethod
@@ -106,13 +65,15 @@ class ClassTarget(Target):
 
     @staticmethod
     def clean(labels: pl.Series, start: int) -> pl.Series:
-        """Text, booleans or numbers. Blank text is no label."""
-        is_exact = is_text(labels.dtype) or labels.dtype.is_integer() or labels.dtype == pl.Boolean
-        return blank_as_null(labels) if is_exact else Target.clean(labels, start)
+        """Check labels, the first of which is row `start`. Blank text is no label."""
+        is_exact = (
+            tables.is_text(labels.dtype) or labels.dtype.is_integer() or labels.dtype == pl.Boolean
+        )
+        return blank_as_null(labels) if is_exact else NumericTarget.clean(labels, start)
 
     @staticmethod
     def count(labels: pl.DataFrame, weight: np.ndarray, so_far: pl.DataFrame) -> pl.DataFrame:
-        """Each class in order, the number of its rows, and their total weight."""
+        """Add a piece's labels to the counts so far: each class, its rows and their weight."""
         [name] = labels.columns
         new = labels.with_columns(pl.lit(1.0).alias(f"{name}_n"), pl.Series(f"{name}_w", weight))
         counts = (pl.concat([so_far, new]) if so_far.width else new).group_by(name).sum()
@@ -143,37 +104,41 @@ class ClassTarget(Target):
         return cls(np.array(document["classes"], document["dtype"]))
 
     def strata(self, encoded: np.ndarray) -> np.ndarray:
-        """The classes."""
+        """The groups of rows that each fold gets its share of: the classes, and −1 if unknown."""
         return encoded
 
     def weights(self, encoded: np.ndarray) -> np.ndarray:
-        """The weight of each row's class, and 1 for an unknown one."""
+        """The weight of each row's class, which is 1 on average and for an unknown class."""
         return np.asarray(np.append(self._weights, 1)[encoded])
 
     def _read(self, class_weight: ClassWeight) -> np.ndarray:
         given, codes = class_weight if isinstance(class_weight, Mapping) else {}, self._codes
         # A fold of a cross-validation may lack a class, but then it weights all those that it has.
         if (unknown := [c for c in given if c not in codes]) and not codes.keys() <= given.keys():
-            raise ParameterError(f"class_weight has {unknown[0]!r}; the classes are {list(codes)}.")
+            raise tables.ParameterError(
+                f"class_weight has {unknown[0]!r}; the classes are {list(codes)}."
+            )
         weights = np.array([given.get(label, 1) for label in codes], float)
         if not weights.any():
-            raise ParameterError("class_weight is zero for every class.")
+            raise tables.ParameterError("class_weight is zero for every class.")
         return weights
 
 
 def _check_classes(values: pl.Series, least: int) -> None:
     """Refuse distinct labels that are too few or too many, or several fractions."""
     if values.dtype.is_float() and len(values) > 2 and (values % 1 != 0).any():
-        raise ColumnError(f"The target {values.name!r} is continuous. Fit a regression.")
+        raise tables.ColumnError(f"The target {values.name!r} is continuous. Fit a regression.")
     if not least <= len(values) <= MOST_CLASSES:
-        raise ColumnError(
+        raise tables.ColumnError(
             f"The target {values.name!r} has {len(values)} class(es); "
             f"a classifier needs from 2 to {MOST_CLASSES}."
         )
 
 
-class NumericTarget(Target):
-    """One or more targets, each standardised by its own scaling."""
+class NumericTarget:
+    """One or more targets, each centred on its mean and divided by its `unit`."""
+
+    stratum_sizes = np.array([np.inf])
 
     def __init__(self, scalings: list[Scaling]) -> None:
         self.scalings, self.unit = scalings, np.array([scaling.scale for scaling in scalings])
@@ -183,7 +148,7 @@ class NumericTarget(Target):
         """Learn each target's mean and deviation."""
         for column in labels:
             if not column.count():
-                raise ColumnError(f"The target {column.name!r} has no value in any row.")
+                raise tables.ColumnError(f"The target {column.name!r} has no value in any row.")
         return cls([Scaling.fit(column.drop_nulls().to_numpy()) for column in labels])
 
     @staticmethod
@@ -191,17 +156,35 @@ class NumericTarget(Target):
         """Several targets are a list of names, a table or a matrix."""
         if isinstance(y, list | tuple) and y and all(isinstance(name, str) for name in y):
             return list(dict.fromkeys(y))
-        if is_frame(y):
-            return as_frame(y).get_columns()
+        if tables.is_frame(y):
+            return tables.as_frame(y).get_columns()
         shape = np.asarray(y, dtype=None if hasattr(y, "dtype") else object).shape
         if len(shape) == 2 and shape[1] > 1:
-            return as_frame(y, [f"y{index}" for index in range(shape[1])]).get_columns()
+            return tables.as_frame(y, [f"y{index}" for index in range(shape[1])]).get_columns()
         return [y]
+
+    @staticmethod
+    def clean(labels: pl.Series, start: int) -> pl.Series:
+        """Check that labels, the first of which is row `start`, are finite numbers."""
+        if not (labels.dtype.is_numeric() or isinstance(labels.dtype, pl.Boolean | pl.Null)):
+            raise tables.ColumnError(f"The target {labels.name!r} is {labels.dtype}, not numbers.")
+        labels = labels.cast(pl.Float64)
+        if labels.is_infinite().any():
+            row = start + labels.is_infinite().arg_true()[0]
+            raise tables.ColumnError(f"The target {labels.name!r} is infinite at index {row}.")
+        return labels
+
+    @staticmethod
+    def count(labels: pl.DataFrame, weight: np.ndarray, so_far: pl.DataFrame) -> pl.DataFrame:
+        """Nothing is counted, since a sample is enough to scale by."""
+        return so_far
 
     def encode(self, labels: pl.DataFrame) -> np.ndarray:
         """Standardised before the cast, so that a target near 1e9 keeps its digits."""
         if labels.width != len(self.scalings):
-            raise ColumnError(f"Expected {len(self.scalings)} target(s); got {labels.columns}.")
+            raise tables.ColumnError(
+                f"Expected {len(self.scalings)} target(s); got {labels.columns}."
+            )
         columns = [s.standardise(y.to_numpy()) for s, y in zip(self.scalings, labels, strict=True)]
         return np.stack(columns, axis=1, dtype=np.float32)
 
@@ -222,3 +205,14 @@ class NumericTarget(Target):
     def from_document(cls, document: Document) -> Self:
         """The inverse of `to_document`."""
         return cls([Scaling(**scaling) for scaling in document["scalings"]])
+
+    def strata(self, encoded: np.ndarray) -> np.ndarray:
+        """All rows are in one stratum."""
+        return np.zeros(len(encoded), int)
+
+    def weights(self, encoded: np.ndarray) -> float:
+        """No row weighs more because of its label."""
+        return 1.0
+
+
+Target = ClassTarget | NumericTarget

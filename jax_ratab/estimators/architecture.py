@@ -1,5 +1,6 @@
 """Building networks from their description, and their variables as named arrays."""
 
+import operator
 from typing import Any, NamedTuple
 
 import jax
@@ -14,7 +15,7 @@ from jax_ratab.networks.encoders.protocols import Adapts, NewEncoder
 from jax_ratab.networks.ensemble import Ensemble
 from jax_ratab.tasks.predictor import Predictor
 from jax_ratab.tasks.task import Task
-from polars_aepc import ParameterError
+from polars_aepc.tables import ParameterError
 
 # A table with no numeric column has no edges saved, whatever its number of bins.
 _EDGES_ALWAYS_ALLOWED = 1_000_000
@@ -43,8 +44,9 @@ class Architecture(NamedTuple):
         own = {name: array for name, array in arrays.items() if name.startswith("encoder.")}
         if not self._could_hold(own, layout):
             raise ValueError("the weights do not fit the network")
-        # Only the shapes are built: drawing weights just to replace them takes seconds.
-        encoders = nnx.eval_shape(lambda: self.build(layout, nnx.Rngs(0)))
+        # Drawing weights just to replace them takes seconds, but a user's code may not trace.
+        run = nnx.eval_shape if isinstance(self.encoder, str) else operator.call
+        encoders: Ensemble[Any] = run(lambda: self.build(layout, nnx.Rngs(0)))
         for _, stream in nnx.to_flat_state(nnx.state(encoders, nnx.RngState)):
             stream.set_value(jnp.zeros(stream.get_value().shape, stream.get_value().dtype))
         _fill(encoders.members, "encoder.", own)

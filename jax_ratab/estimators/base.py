@@ -13,18 +13,15 @@ from sklearn.utils.validation import check_is_fitted
 from jax_ratab import archive
 from jax_ratab.encoding.lazy_columns import Frame, with_outputs
 from jax_ratab.encoding.table_encoder import TableEncoder
-from jax_ratab.estimators import saved_settings
 from jax_ratab.estimators.architecture import Architecture, encoder_arrays
 from jax_ratab.estimators.feature_graph import edge_table
-from jax_ratab.estimators.saved_settings import name_of
-from jax_ratab.estimators.settings import ModelSettings
+from jax_ratab.estimators.settings import ModelSettings, name_of, restored, storable
 from jax_ratab.networks.batch import Batch
 from jax_ratab.networks.encoders.protocols import NewEncoder
 from jax_ratab.networks.ensemble import Ensemble
 from jax_ratab.networks.inference import FrozenModule
 from jax_ratab.training.history import Record
-from polars_aepc import InputError, ModelFileError
-from polars_aepc.tables import TableLike, by_name, has_names, pieces, require
+from polars_aepc import tables
 
 _TABLE_PARAMETERS = ("preprocessing", "categorical", "exclude")
 
@@ -40,7 +37,7 @@ class RaTabModel(ModelSettings, BaseEstimator):  # type: ignore[misc]
 
     _kind: ClassVar[str]
 
-    def embed(self, X: TableLike) -> np.ndarray:
+    def embed(self, X: tables.TableLike) -> np.ndarray:
         """Each row's encodings by the members, side by side: `(rows, n_members · width)`."""
         return self._map(X, lambda batch: np.hstack(list(self._embed(batch))))
 
@@ -48,7 +45,7 @@ class RaTabModel(ModelSettings, BaseEstimator):  # type: ignore[misc]
         """A Polars frame with `embedding`, a column of arrays. A LazyFrame stays lazy."""
         return with_outputs(frame, lambda rows: pl.DataFrame({"embedding": self.embed(rows)}))
 
-    def feature_graph(self, X: TableLike) -> pl.DataFrame:
+    def feature_graph(self, X: tables.TableLike) -> pl.DataFrame:
         """The edges that a T2G-Former learned: `member`, `block`, `from`, `to` and `weight`.
 
         The weight is the share of `to`'s attention that goes to `from`, as a mean over these rows.
@@ -91,37 +88,37 @@ class RaTabModel(ModelSettings, BaseEstimator):  # type: ignore[misc]
         if named:
             self.feature_names_in_ = np.array(table.columns_, dtype=object)
 
-    def _checked(self, X: TableLike, least_rows: int) -> TableLike:
+    def _checked(self, X: tables.TableLike, least_rows: int) -> tables.TableLike:
         """A table as it is, and anything else as a matrix that scikit-learn would accept."""
-        if has_names(X):
+        if tables.has_names(X):
             return X
         if isinstance(X, list | tuple):
             # NumPy would make text of the numbers in a row that has both.
             X = np.array(X, dtype=object)
         return check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=least_rows)
 
-    def _map(self, X: TableLike, function: Callable[[Batch], np.ndarray]) -> np.ndarray:
+    def _map(self, X: tables.TableLike, function: Callable[[Batch], np.ndarray]) -> np.ndarray:
         """A function of the encoded rows, for a piece of the table at a time."""
         return np.concatenate([function(batch) for batch in self._batches(X)])
 
-    def _batches(self, X: TableLike) -> Iterator[Batch]:
+    def _batches(self, X: tables.TableLike) -> Iterator[Batch]:
         check_is_fitted(self)
         X, table = self._checked(X, least_rows=0), self.table_encoder_
         if isinstance(X, np.ndarray) and X.shape[1] != self.n_features_in_:
-            raise InputError(
+            raise tables.InputError(
                 f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input."
             )
         if isinstance(X, pl.LazyFrame):
             used = [feature.name for feature in table.features_]
-            require(used, X.collect_schema(), "the table")
-            X = X.select(map(by_name, used))
-        return map(table.transform, pieces(X, table.columns_))
+            tables.require(used, X.collect_schema(), "the table")
+            X = X.select(map(tables.by_name, used))
+        return map(table.transform, tables.pieces(X, table.columns_))
 
     def _to_archive(self) -> tuple[archive.Document, archive.Arrays]:
         parameters = {k: v for k, v in self.get_params(False).items() if k not in _TABLE_PARAMETERS}
         document = {
-            "parameters": saved_settings.to_document(parameters),
+            "parameters": storable(parameters),
             "table": self.table_encoder_.to_document(),
             "named": hasattr(self, "feature_names_in_"),
             "network": self.network_._asdict() | {"encoder": name_of(self.network_.encoder)},
@@ -135,11 +132,11 @@ class RaTabModel(ModelSettings, BaseEstimator):  # type: ignore[misc]
     ) -> Self:
         table = TableEncoder.from_document(document["table"])
         own = {name: getattr(table, name) for name in _TABLE_PARAMETERS}
-        self = cls(**saved_settings.from_document(document["parameters"]), **own)
+        self = cls(**restored(document["parameters"]), **own)
         network = Architecture(**document["network"])
         if str(network.encoder).startswith("<"):
             if encoder is None:
-                raise ModelFileError(
+                raise tables.ModelFileError(
                     f"The model has an encoder of your own, {network.encoder}, and its file holds "
                     "no code. Give that function again: load(path, encoder=...)."
                 )

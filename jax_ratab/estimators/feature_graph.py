@@ -8,7 +8,7 @@ import polars as pl
 from jax_ratab.networks.batch import Batch
 from jax_ratab.networks.encoders.t2g_former import T2GFormer
 from jax_ratab.networks.ensemble import Ensemble
-from polars_aepc import ParameterError
+from polars_aepc.tables import ParameterError
 
 
 def edge_table(encoders: Ensemble[Any], batch: Batch, names: list[str]) -> pl.DataFrame:

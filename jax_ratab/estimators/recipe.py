@@ -14,7 +14,8 @@ from jax_ratab.estimators.architecture import Architecture
 from jax_ratab.estimators.settings import ModelSettings, SupervisedSettings, listed
 from jax_ratab.networks.batch import Layout
 from jax_ratab.networks.encoders.embedding import RowEmbedding
-from jax_ratab.pretraining.views import VIEWS, View
+from jax_ratab.pretraining.views import VIEWS
+from jax_ratab.pretraining.views.view import View
 from jax_ratab.training.optimizer import adamw, muon
 
 PUBLISHED: Mapping[str, Any] = MappingProxyType(

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
 
 import numpy as np
 
-from jax_ratab.archive import FilePath
+from jax_ratab.archive import Document, FilePath
 from jax_ratab.encoding import targets
 from jax_ratab.encoding.table_encoder import Columns, Preprocessing
 from jax_ratab.networks.encoders import ENCODERS
@@ -16,8 +16,11 @@ from jax_ratab.networks.encoders.mlp import Activation
 from jax_ratab.networks.encoders.protocols import NewEncoder
 from jax_ratab.pretraining import low_rank
 from jax_ratab.pretraining.losses import Reduction
-from jax_ratab.pretraining.views import VIEWS, View
-from polars_aepc import ParameterError
+from jax_ratab.pretraining.views import VIEWS
+from jax_ratab.pretraining.views.view import View
+from polars_aepc.tables import ParameterError
+
+_NOT_SAVED = ("checkpoint_dir", "pretrained")
 
 
 class Rule(NamedTuple):
@@ -173,3 +176,31 @@ def check_settings(settings: ModelSettings) -> None:
         if not ((is_optional and value is None) or rule.holds(value)):
             expected = rule.expected + ", or None" * is_optional
             raise ParameterError(f"{field.name} must be {expected}; got {value!r}.")
+
+
+def name_of(choice: Any) -> str:
+    """A name as it is, and for the user's own code a placeholder that no parameter accepts."""
+    name = getattr(choice, "__name__", type(choice).__name__)
+    return choice if isinstance(choice, str) else f"<{name}>"
+
+
+def storable(parameters: Mapping[str, Any]) -> Document:
+    """The parameters for a saved file, which holds no code and no path."""
+    stored = {name: value for name, value in parameters.items() if name not in _NOT_SAVED}
+    stored["encoder"] = name_of(stored["encoder"])
+    if not isinstance(stored["augmentation"], str | None):
+        stored["augmentation"] = list(map(name_of, listed(stored["augmentation"])))
+    if isinstance(stored.get("class_weight"), Mapping):
+        # The keys of a JSON object would all come back as text.
+        stored["class_weight"] = list(stored["class_weight"].items())
+    if isinstance(stored["random_state"], np.random.RandomState):
+        stored["random_state"] = None
+    return stored
+
+
+def restored(stored: Document) -> dict[str, Any]:
+    """The inverse of `storable`. A path in a file is never followed."""
+    parameters = {name: value for name, value in stored.items() if name not in _NOT_SAVED}
+    if isinstance(parameters.get("class_weight"), list):
+        parameters["class_weight"] = dict(parameters["class_weight"])
+    return parameters

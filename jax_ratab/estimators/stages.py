@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, Self
 from flax import nnx
 from sklearn.utils import check_random_state
 
-from jax_ratab.encoding.encoded_table import EncodedTable, FinetuningRows, known_labels
-from jax_ratab.encoding.targets import Target
+from jax_ratab.encoding.encoded_table import EncodedTable, FinetuningRows
 from jax_ratab.estimators import recipe
 from jax_ratab.estimators.architecture import Architecture
+from jax_ratab.estimators.recipe import Plan
 from jax_ratab.estimators.settings import ModelSettings, check_settings
 from jax_ratab.networks.ensemble import Ensemble
 from jax_ratab.tasks.predictor import Predictor
@@ -67,20 +67,12 @@ def pretrain_encoders(
 
 
 def finetune_encoders(
-    run: Run,
-    encoders: Ensemble[Any],
-    task: Task,
-    target: Target,
-    rows: FinetuningRows,
-    plan: recipe.Plan,
-    calibrate: bool,
+    run: Run, encoders: Ensemble[Any], task: Task, rows: FinetuningRows, plan: Plan, calibrate: bool
 ) -> Trained[Predictor]:
     """The encoders with their heads, fine-tuned until half of the steps bring no gain."""
     training: Any = rows.training
+    validation: Any = rows.validation
     batch, labels, weight = training if isinstance(training, Examples) else (training, None, None)
-    validation: Any = None
-    if rows.held_out and rows.folds is None:
-        validation = known_labels(rows.held_out, target).examples
     with _stage(run, "Fine-tuning", plan, time_share=1) as options:
         return finetune(
             encoders,
@@ -98,7 +90,7 @@ def finetune_encoders(
 
 
 @contextmanager
-def _stage(run: Run, name: str, plan: recipe.Plan, time_share: float) -> Iterator[dict[str, Any]]:
+def _stage(run: Run, name: str, plan: Plan, time_share: float) -> Iterator[dict[str, Any]]:
     """The arguments that both stages take, while their progress bar is open."""
     limit, elapsed = run.settings.time_limit, time.monotonic() - run.started
     with progress_bar(show=run.settings.verbose) as update:

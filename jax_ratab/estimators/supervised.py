@@ -13,8 +13,7 @@ from jax_ratab.encoding.encoded_table import EncodedTable
 from jax_ratab.encoding.folds import Split
 from jax_ratab.encoding.lazy_columns import Frame, with_outputs
 from jax_ratab.encoding.reading import TrainingTable
-from jax_ratab.encoding.target_column import TargetLike
-from jax_ratab.encoding.targets import Target
+from jax_ratab.encoding.targets import Target, TargetLike
 from jax_ratab.estimators import recipe, warm_start
 from jax_ratab.estimators.architecture import Architecture, head_arrays, restore_predictor
 from jax_ratab.estimators.base import RaTabModel
@@ -121,10 +120,9 @@ class RaTabEstimator(SupervisedSettings, RaTabModel, Generic[T]):
 
         # Pre-train, and fine-tune.
         network, encoders, pretraining = self._pretrain(run, encoded, embedder)
+        task = self._task(target)
         plan = recipe.for_finetuning(self, table.n_labelled, encoded.encoder.layout)
-        predictor, finetuning = finetune_encoders(
-            run, encoders, self._task(target), target, rows, plan, self.calibrate
-        )
+        predictor, finetuning = finetune_encoders(run, encoders, task, rows, plan, self.calibrate)
         history = {"pretrain": pretraining, "finetune": finetuning}
         self._set_fitted(encoded.encoder, has_names(X), network, predictor.encoders, history)
         self._set_predictor(predictor, target, table.target_names)

@@ -10,8 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from jax_ratab.encoding.categories import Category
 from jax_ratab.encoding.table_encoder import TableEncoder, column_names
 from jax_ratab.estimators.embedder import RaTabEmbedder
-from polars_aepc import InputError, ParameterError
-from polars_aepc.tables import require
+from polars_aepc.tables import InputError, ParameterError, require
 
 
 def fitted_embedder(pretrained: Any, X_unlabeled: Any) -> RaTabEmbedder | None:

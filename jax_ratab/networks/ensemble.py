@@ -8,7 +8,6 @@ import jax.numpy as jnp
 from flax import nnx
 
 from jax_ratab.networks.batch import Batch
-from jax_ratab.networks.compilation import jit_for
 
 M = TypeVar("M", bound=nnx.Module)
 
@@ -32,8 +31,8 @@ class Ensemble(nnx.Module, Generic[M]):
     @classmethod
     def stack(cls, modules: Sequence[M]) -> "Ensemble[M]":
         """An ensemble of copies of these modules."""
-        states = [nnx.state(module) for module in modules]
-        return cls(nnx.merge(nnx.graphdef(modules[0]), jit_for(_stack, states)(states)))
+        stacked = _stack([nnx.state(module) for module in modules])
+        return cls(nnx.merge(nnx.graphdef(modules[0]), stacked))
 
     @property
     def size(self) -> int:
@@ -45,7 +44,7 @@ class Ensemble(nnx.Module, Generic[M]):
         if not -self.size <= index < self.size:
             raise IndexError(f"There is no member {index} among {self.size}.")
         graph, state = nnx.split(self.members)
-        return nnx.merge(graph, jit_for(_pick, state)(state, index))
+        return nnx.merge(graph, _pick(state, index))
 
     def repeated(self, size: int) -> "Ensemble[M]":
         """An ensemble of this many copies of the members, which take turns."""
@@ -75,9 +74,11 @@ def as_ensemble(module: nnx.Module) -> Ensemble[Any]:
 
 
 # Under `jit` these compile once for a network. Eagerly, they would compile for each of its shapes.
+@jax.jit
 def _stack(states: list[Any]) -> Any:
     return jax.tree.map(lambda *arrays: jnp.stack(arrays), *states)
 
 
+@jax.jit
 def _pick(state: Any, index: int) -> Any:
     return jax.tree.map(lambda array: array[index], state)

@@ -1,5 +1,6 @@
 """Running a trained module over any number of rows."""
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -7,7 +8,6 @@ import numpy as np
 from flax import nnx
 
 from jax_ratab.networks.batch import AnyArray, Batch
-from jax_ratab.networks.compilation import jit_for
 
 # Rows are padded to one of these lengths, so a new length seldom compiles anything.
 _LENGTHS = (16, 1024)
@@ -25,14 +25,10 @@ class FrozenModule:
     """
 
     def __init__(self, module: nnx.Module, method: str = "__call__") -> None:
-        self._module, self._method = nnx.clone(module), method
-        self._module.eval()
-        parts = nnx.split(self._module)
-        self._arrays, self._structure = jax.tree.flatten(parts)
-        self._call = jit_for(_call, parts, static_argnums=(0, 1))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._module, self._method)
+        module, self._method = nnx.clone(module), method
+        module.eval()
+        self._graph, state = nnx.split(module)
+        self._arrays, self._structure = jax.tree.flatten(state)
 
     def __call__(self, batch: Batch) -> np.ndarray:
         """The output for any number of rows."""
@@ -40,7 +36,7 @@ class FrozenModule:
         outputs = []
         for start in range(0, max(batch.n_rows, 1), length):
             padded = Batch(*(_window(part, start, length) for part in batch))
-            output = self._call(self._method, self._structure, self._arrays, padded)
+            output = _call(self._method, self._structure, self._graph, self._arrays, padded)
             outputs.append(np.asarray(output)[..., : batch.n_rows - start, :])
         return np.concatenate(outputs, axis=-2)
 
@@ -52,12 +48,13 @@ def _window(cells: AnyArray, start: int, length: int) -> np.ndarray:
     return padded
 
 
-def _call(method: str, structure: Any, arrays: list[Any], batch: Batch) -> Any:
-    return getattr(nnx.merge(*jax.tree.unflatten(structure, arrays)), method)(batch)
+@partial(jax.jit, static_argnums=(0, 1))
+def _call(method: str, structure: Any, graph: Any, arrays: list[Any], batch: Batch) -> Any:
+    return getattr(nnx.merge(graph, jax.tree.unflatten(structure, arrays)), method)(batch)
 
 
 def output_width(module: nnx.Module, batch: Batch) -> int:
     """The length of the module's output for a row, found without running it."""
-    arrays, structure = jax.tree.flatten(parts := nnx.split(module))
-    call = jit_for(_call, parts, static_argnums=(0, 1))
-    return int(call.eval_shape("__call__", structure, arrays, batch.take(slice(1))).shape[-1])
+    graph, state = nnx.split(module)
+    arrays, structure = jax.tree.flatten(state)
+    return int(_call.eval_shape("__call__", structure, graph, arrays, batch).shape[-1])

@@ -7,7 +7,7 @@ from jaxtyping import Array, Float, PRNGKeyArray, Scalar
 from jax_ratab.networks.batch import Batch, Layout, Weights, weighted_mean
 from jax_ratab.networks.bins import QuantileBins
 from jax_ratab.pretraining.losses import Reduction
-from jax_ratab.pretraining.views.shuffling import Shuffling
+from jax_ratab.pretraining.views.cell_swaps import Shuffling
 
 _N_BINS = 8
 # Copying a cell that was left alone teaches less than inferring one from the others.

@@ -9,21 +9,11 @@ import polars as pl
 
 from jax_ratab.tasks.task import Validation
 from jax_ratab.training.history import Record
-from polars_aepc.display import figure
-from polars_aepc.display.html import (
-    BLUE,
-    GREY,
-    INK,
-    PALETTE,
-    label,
-    named_axis,
-    new_figure,
-    ranking,
-)
+from polars_aepc.display import figure, reports
 
 _TALL = 420
 _MOST_CLASSES, _MOST_NUMBERED = 30, 15
-_BLUES = [[0, "#f6f8fc"], [1, BLUE]]
+_BLUES = [[0, "#f6f8fc"], [1, reports.BLUE]]
 _HIDDEN = {"showticklabels": False, "showgrid": False}
 
 
@@ -32,13 +22,15 @@ def score(validation: Validation, guess: str) -> go.Figure:
     values = [validation.score, validation.baseline]
     bar = go.Bar(
         x=values,
-        marker_color=[BLUE, GREY],
+        marker_color=[reports.BLUE, reports.GREY],
         text=[score_text(validation, value) for value in values],
         hoverinfo="skip",
     )
     better, ticks = ("higher", ".0%") if validation.metric == "accuracy" else ("lower", None)
     axis = {"title": f"{validation.metric} ({better} is better)", "tickformat": ticks}
-    return ranking(["this model", guess], [bar], xaxis=axis, margin_t=4).update_layout(height=130)
+    return reports.ranking(["this model", guess], [bar], xaxis=axis, margin_t=4).update_layout(
+        height=130
+    )
 
 
 def score_text(validation: Validation, value: float) -> str:
@@ -59,7 +51,7 @@ def losses(history: Sequence[Record], names: Mapping[str, str]) -> go.Figure:
         for key, name in names.items()
         if (records := [record for record in history if key in record])
     ]
-    plot = new_figure(curves, xaxis_title="step", yaxis_title="loss", showlegend=True)
+    plot = reports.new_figure(curves, xaxis_title="step", yaxis_title="loss", showlegend=True)
     if validated := [record for record in history if "validation" in record]:
         best = min(validated, key=lambda record: record["validation"])
         _point_at(plot, best["step"], best["validation"], "kept")
@@ -73,11 +65,11 @@ def geometry(history: Sequence[Record]) -> go.Figure:
         x=x,
         y=y,
         mode="lines+markers",
-        line={"color": GREY, "width": 1},
-        marker={"color": steps, "colorscale": [[0, "#c5d6f2"], [1, BLUE]], "size": 7},
+        line={"color": reports.GREY, "width": 1},
+        marker={"color": steps, "colorscale": [[0, "#c5d6f2"], [1, reports.BLUE]], "size": 7},
         hovertemplate="step %{marker.color}<extra></extra>",
     )
-    plot = new_figure([path], xaxis_title="uniformity", yaxis_title="alignment")
+    plot = reports.new_figure([path], xaxis_title="uniformity", yaxis_title="alignment")
     for i in {0, len(history) - 1}:
         _point_at(plot, x[i], y[i], f"epoch {history[i]['epoch']:.0f}" if i else "start")
     return plot
@@ -92,17 +84,17 @@ def embeddings(points: np.ndarray, labels: np.ndarray | None, classes: Sequence[
         return go.Scatter(x=x, y=y, name=name, mode="markers", marker=marker, hoverinfo="name")
 
     if labels is None:
-        traces = [dots(..., "", color=BLUE)]
+        traces = [dots(..., "", color=reports.BLUE)]
     elif not classes:
         low, high = np.nanquantile(labels, [0.02, 0.98])
         scale = {"colorscale": "Viridis", "cmin": low, "cmax": high, "colorbar": {"thickness": 10}}
         traces = [dots(..., "", color=labels.tolist(), **scale)]
     else:
-        shown = _commonest(labels, len(PALETTE))
+        shown = _commonest(labels, len(reports.PALETTE))
         rest = ~np.isin(labels, shown)
-        traces = [dots(labels == code, label(classes[code])) for code in shown]
-        traces += [dots(rest, "others", color=GREY)] if rest.any() else []
-    return new_figure(traces, _TALL, xaxis=_HIDDEN, yaxis=_HIDDEN)
+        traces = [dots(labels == code, reports.label(classes[code])) for code in shown]
+        traces += [dots(rest, "others", color=reports.GREY)] if rest.any() else []
+    return reports.new_figure(traces, _TALL, xaxis=_HIDDEN, yaxis=_HIDDEN)
 
 
 def confusion(truth: np.ndarray, predicted: np.ndarray, classes: Sequence[Any]) -> go.Figure:
@@ -137,21 +129,21 @@ def against_actual(truth: np.ndarray, predicted: np.ndarray) -> go.Figure:
         marker={"size": 5, "opacity": 0.45},
         hovertemplate="actual %{x:.5g}, predicted %{y:.5g}<extra></extra>",
     )
-    line = {"color": INK, "width": 1, "dash": "dash"}
+    line = {"color": reports.INK, "width": 1, "dash": "dash"}
     ideal = go.Scatter(x=ends, y=ends, mode="lines", line=line, hoverinfo="skip")
-    return new_figure(
+    return reports.new_figure(
         [dots, ideal], _TALL, xaxis_title="actual", yaxis_title="predicted", showlegend=False
     )
 
 
 def importance(columns: pl.DataFrame, loss: str) -> go.Figure:
     """A bar for each column, with its deviation over the shuffles."""
-    error = {"array": columns["spread"].to_list(), "color": INK, "thickness": 1, "width": 2}
+    error = {"array": columns["spread"].to_list(), "color": reports.INK, "thickness": 1, "width": 2}
     bar = go.Bar(
         x=columns["increase"].to_list(), error_x=error, hovertemplate="%{x:+.1%}<extra></extra>"
     )
     axis = {"title": f"rise in {loss} when the column is shuffled", "tickformat": "~%"}
-    return ranking(columns["column"].to_list(), [bar], xaxis=axis, margin_t=4)
+    return reports.ranking(columns["column"].to_list(), [bar], xaxis=axis, margin_t=4)
 
 
 def feature_graph(edges: pl.DataFrame) -> go.Figure:
@@ -182,6 +174,6 @@ def _commonest(codes: np.ndarray, most: int) -> np.ndarray:
 
 def _matrix(grid: go.Heatmap, x: tuple[list[Any], str], y: tuple[list[Any], str]) -> go.Figure:
     grid.update(colorscale=_BLUES, zmin=0, xgap=2, ygap=2)
-    across = named_axis(x[0], title=x[1])
-    down = named_axis(y[0], title=y[1], autorange="reversed")
-    return new_figure([grid], _TALL, xaxis=across, yaxis=down, margin_t=8)
+    across = reports.named_axis(x[0], title=x[1])
+    down = reports.named_axis(y[0], title=y[1], autorange="reversed")
+    return reports.new_figure([grid], _TALL, xaxis=across, yaxis=down, margin_t=8)

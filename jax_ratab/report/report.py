@@ -13,7 +13,7 @@ from sklearn.manifold import TSNE
 from sklearn.utils.validation import check_is_fitted
 
 from jax_ratab.encoding.encoded_table import known_labels
-from jax_ratab.encoding.target_column import TargetLike
+from jax_ratab.encoding.targets import TargetLike
 from jax_ratab.estimators.base import RaTabModel
 from jax_ratab.estimators.feature_graph import edge_table
 from jax_ratab.estimators.supervised import RaTabEstimator
@@ -24,9 +24,8 @@ from jax_ratab.report.importance import permutation_importance
 from jax_ratab.tasks.task import Validation
 from jax_ratab.training.batches import Examples
 from jax_ratab.training.validation import HeldOut
-from polars_aepc import InputError
-from polars_aepc.display.html import render_page
-from polars_aepc.tables import ReservoirSample, TableLike
+from polars_aepc.display.reports import render_page
+from polars_aepc.tables import InputError, ReservoirSample, TableLike
 from polars_aepc.tables.files import write_text
 
 _CURVES = {

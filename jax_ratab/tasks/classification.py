@@ -8,7 +8,7 @@ from jaxtyping import Array, Float
 from scipy.optimize import minimize_scalar
 
 from jax_ratab.networks.variables import Measured
-from jax_ratab.tasks.task import Outputs, Task, Validation
+from jax_ratab.tasks.task import Outputs, Task, Unit, Validation
 
 _SHARPNESS_RANGE = (0.15, 2.0)
 
@@ -61,7 +61,7 @@ class Classification(Task):
         return np.asarray(np.float32(best) * outputs)
 
     def score(
-        self, outputs: np.ndarray, target: np.ndarray, weight: np.ndarray, unit: np.ndarray
+        self, outputs: np.ndarray, target: np.ndarray, weight: np.ndarray, unit: Unit = 1.0
     ) -> Validation:
         """Accuracy. The code −1 is a class that training lacked, and counts as an error."""
         score = np.average(outputs.argmax(axis=1) == target, weights=weight)

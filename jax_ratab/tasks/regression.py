@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jax_ratab.tasks.task import Outputs, Task, Validation
+from jax_ratab.tasks.task import Outputs, Task, Unit, Validation
 
 
 class Regression(Task):
@@ -29,7 +29,7 @@ class Regression(Task):
         return np.asarray(weight @ np.nan_to_num(target) / (weight @ ~np.isnan(target) + 1))
 
     def score(
-        self, outputs: np.ndarray, target: np.ndarray, weight: np.ndarray, unit: np.ndarray
+        self, outputs: np.ndarray, target: np.ndarray, weight: np.ndarray, unit: Unit = 1.0
     ) -> Validation:
         """The mean of the targets' RMSEs. The baseline predicts 0, a standardised target's mean."""
         weights = np.ma.masked_array(weight[:, None] * np.ones(target.shape), np.isnan(target))

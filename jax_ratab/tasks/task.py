@@ -4,13 +4,13 @@ import math
 from abc import abstractmethod
 from typing import NamedTuple
 
+import jax
 import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
-from jax_ratab.networks.compilation import jit_for
-
 Outputs = Float[Array, "rows outputs"]
+Unit = float | np.ndarray
 
 
 class Validation(NamedTuple):
@@ -58,7 +58,7 @@ class Task(nnx.Module):
         return outputs
 
     def score(
-        self, outputs: np.ndarray, target: np.ndarray, weight: np.ndarray, unit: np.ndarray
+        self, outputs: np.ndarray, target: np.ndarray, weight: np.ndarray, unit: Unit = 1.0
     ) -> Validation:
         """A figure to report: by default the loss. Each target was divided by its `unit`."""
         constant = np.broadcast_to(self.initial_outputs(target, weight), outputs.shape)
@@ -69,6 +69,8 @@ class Task(nnx.Module):
         """The weighted mean of `loss`, for any number of rows on the host."""
         # The rows are repeated up to a power of two, so that few lengths are compiled.
         rows = np.arange(2 ** math.ceil(math.log2(max(len(target), 1024)))) % len(target)
-        arguments = self, outputs[rows], target[rows]
-        losses = np.asarray(jit_for(type(self).loss, arguments)(*arguments))
+        losses = np.asarray(_loss(self, outputs[rows], target[rows]))
         return float(np.average(losses[: len(target)], weights=weight))
+
+
+_loss = jax.jit(lambda task, outputs, target: task.loss(outputs, target))

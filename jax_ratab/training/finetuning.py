@@ -1,7 +1,6 @@
 """Fine-tuning an encoder and a head on labelled rows."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import jax
 import jax.numpy as jnp
@@ -20,8 +19,7 @@ from jax_ratab.tasks.predictor import Network, Predictor
 from jax_ratab.tasks.regression import Regression
 from jax_ratab.tasks.task import Task
 from jax_ratab.training.batches import BATCH_SIZE, Examples, as_seen_by
-from jax_ratab.training.history import Record
-from jax_ratab.training.loop import EarlyStopping, Folder, Trained, train
+from jax_ratab.training.loop import EarlyStopping, RunOptions, Trained, train
 from jax_ratab.training.optimizer import adamw
 from jax_ratab.training.sources import Labelled, Stream, checked, open_source
 from jax_ratab.training.topology import optimizers_for
@@ -60,11 +58,7 @@ def finetune(
     batch_size: int | None = None,
     patience: int = 500,
     seed: int = 0,
-    time_limit: float | None = None,
-    devices: Sequence[Any] | None = None,
-    checkpoint_dir: Folder | None = None,
-    checkpoint_every: int = 500,
-    on_progress: Callable[[Record], None] | None = None,
+    **options: Unpack[RunOptions],
 ) -> Trained[Predictor]:
     """Put a head on a copy of the encoder, and train all of it.
 
@@ -89,29 +83,18 @@ def finetune(
         patience: Stop when the validation loss has not improved for this many steps. A `T2GFormer`
             freezes its topology the first time, and stops the second.
         seed: Fixes the order of the rows and the dropout.
-        time_limit: Seconds after which no more steps are started.
-        devices: Those that share each batch; all of them by default.
-        checkpoint_dir: Where to save the run as it goes. The same call again resumes it.
-        checkpoint_every: The least number of steps between two checkpoints.
-        on_progress: Called every 20 steps with the current epoch's record so far.
+        options: `time_limit`, `devices`, `checkpoint_dir` and the others of `RunOptions`.
     """
     if task is not None and n_classes is not None:
         raise ValueError("Give task or n_classes, not both.")
+    if not isinstance(task, Task | None):
+        raise ValueError(f"task must be an instance of a Task; got {task!r}.")
     task = nnx.clone(task or (Regression() if n_classes is None else Classification(n_classes)))
     encoders = as_ensemble(encoder)
     n_members = encoders.size
     if folds is not None:
         folds = _checked_folds(folds, rows, n_members, validation)
-    first, batches = open_source(
-        rows,
-        target,
-        task,
-        n_members=n_members,
-        size=batch_size,
-        seed=seed,
-        weight=weight,
-        folds=folds,
-    )
+    first, batches = open_source(rows, n_members, batch_size, seed, task, target, weight, folds)
     predictor = _new_predictor(encoders, task, first, folds)
 
     held_out = stopping = None
@@ -136,13 +119,9 @@ def finetune(
         optimizers_for(encoders, optimizer or adamw(1e-3, steps)),
         batches,
         steps=steps,
-        key=jax.random.fold_in(jax.random.key(seed), 2 * n_members),
+        key=jax.random.key(seed),
         stopping=stopping,
-        time_limit=time_limit,
-        devices=devices,
-        checkpoint_dir=checkpoint_dir,
-        checkpoint_every=checkpoint_every,
-        on_progress=on_progress,
+        **options,
     )
     if held_out and calibrate:
         task.calibrate(*held_out.predicted(predictor))

@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypedDict, TypeVar
 
 import jax
 import numpy as np
@@ -21,7 +21,6 @@ from flax import nnx
 from jaxtyping import PRNGKeyArray
 from threadpoolctl import threadpool_limits
 
-from jax_ratab.networks.compilation import jit_for
 from jax_ratab.networks.ensemble import Ensemble
 from jax_ratab.training import step
 from jax_ratab.training.batches import Batches, Examples
@@ -55,6 +54,24 @@ class EarlyStopping:
     every: int
     patience: int
     rows: Any = None
+
+
+class RunOptions(TypedDict, total=False):
+    """The keywords that `pretrain` and `finetune` pass on to the loop.
+
+    Attributes:
+        time_limit: Seconds after which no more steps are started.
+        devices: Those that share each batch; all of them by default.
+        checkpoint_dir: Where to save the run as it goes. The same call again resumes it.
+        checkpoint_every: The least number of steps between two checkpoints; 500 by default.
+        on_progress: Called every 20 steps with the current epoch's record so far.
+    """
+
+    time_limit: float | None
+    devices: Sequence[Any] | None
+    checkpoint_dir: Folder | None
+    checkpoint_every: int
+    on_progress: Callable[[Record], None] | None
 
 
 class Trained(NamedTuple, Generic[M]):
@@ -115,6 +132,7 @@ def train(
     chunks, progress, checkpoints = _chunks(itertools.islice(batches, steps)), Progress(), None
     chunk: Chunk | None = next(chunks)
     seconds_per_step = math.inf
+    step.make_room_for(programs[0], variables, chunk and chunk.examples)
 
     def steps_in_time() -> int:
         """How many steps to run before looking at the clock again, and 0 once time is up."""
@@ -129,9 +147,7 @@ def train(
         # first SVD must end before they are limited, or its rounding would depend on timing.
         jax.block_until_ready(variables)
         stack.enter_context(threadpool_limits(1, user_api="blas"))
-        start = jit_for(step.start, (programs[0], variables))
-        state = start(programs[0], placement, *placement.replicate((variables, key)))
-        run_steps = jit_for(step.run_steps, (programs[0], state), static_argnames="n_rows")
+        state = step.start(programs[0], placement, *placement.replicate((variables, key)))
         if checkpoint_dir is not None and chunk:
             # Orbax takes seconds to import.
             from jax_ratab.training.checkpoints import open_checkpoints
@@ -148,7 +164,7 @@ def train(
             first = steps_done(progress.history) % STEPS_PER_CHUNK
             end = min(first + max(steps_in_time(), 1), len(epochs))
             program, n_rows = programs[progress.n_stalls], examples.weight.shape[-1]
-            state, metrics, finite = run_steps(
+            state, metrics, finite = step.run_steps(
                 program, placement, state, placement.shard(examples), (first, end), n_rows=n_rows
             )
             if checkpoints and first == 0:
@@ -189,8 +205,7 @@ def _judge(
     done = progress.validated_at = steps_done(progress.history)
     _require_finite(bool(np.isfinite(loss).all()), "validation loss", done)
     record_validation(progress.history, float(loss.mean()))
-    judged: tuple[TrainState, bool] = jit_for(step.keep_best, state)(state, loss)
-    state, improved = judged
+    state, improved = step.keep_best(state, loss)
     if improved:
         progress.improved_at = done
     elif done - progress.improved_at >= stopping.patience:

@@ -1,8 +1,8 @@
 """Pre-training an encoder on unlabelled rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, TypeVar, Unpack
 
 import jax
 import optax
@@ -17,8 +17,7 @@ from jax_ratab.pretraining.pretrainer import DecoderChoice, Pretrainer
 from jax_ratab.pretraining.views.ratab import RaTabView, layer_name
 from jax_ratab.pretraining.views.view import View
 from jax_ratab.training.batches import Examples
-from jax_ratab.training.history import Record
-from jax_ratab.training.loop import Folder, Trained, train
+from jax_ratab.training.loop import RunOptions, Trained, train
 from jax_ratab.training.optimizer import adamw
 from jax_ratab.training.sources import Stream, open_source
 from jax_ratab.training.topology import optimizers_for
@@ -59,11 +58,7 @@ def pretrain(
     temperature: float = 0.2,
     over_features: Reduction = "sum",
     seed: int = 0,
-    time_limit: float | None = None,
-    devices: Sequence[Any] | None = None,
-    checkpoint_dir: Folder | None = None,
-    checkpoint_every: int = 500,
-    on_progress: Callable[[Record], None] | None = None,
+    **options: Unpack[RunOptions],
 ) -> Trained[E]:
     """A copy of the encoder, trained to reconstruct rows and to match their two views.
 
@@ -85,11 +80,7 @@ def pretrain(
         temperature: τ of the contrastive loss.
         over_features: Whether a row's reconstruction error is the sum or the mean of its cells'.
         seed: Fixes the decoder, the projector, the order of the rows and the second view.
-        time_limit: Seconds after which no more steps are started.
-        devices: Those that share each batch; all of them by default.
-        checkpoint_dir: Where to save the run as it goes. The same call again resumes it.
-        checkpoint_every: The least number of steps between two checkpoints.
-        on_progress: Called every 20 steps with the current epoch's record so far.
+        options: `time_limit`, `devices`, `checkpoint_dir` and the others of `RunOptions`.
     """
     if not (0 <= reconstruction_weight <= 1 and temperature > 0):
         raise ValueError(
@@ -101,9 +92,7 @@ def pretrain(
     template = given.members if is_ensemble else given
     members = [given.member(i) for i in range(given.size)] if is_ensemble else [given]
     view = _with_layers(view or RaTabView(), template, layer)
-    first, batches = open_source(
-        rows, None, None, n_members=len(members), size=batch_size, seed=seed
-    )
+    first, batches = open_source(rows, len(members), batch_size, seed)
     layout = layout or _layout(template, first.batch, is_whole=isinstance(rows, Batch))
     rngs = nnx.Rngs(seed)
     pretrainers = [
@@ -119,11 +108,7 @@ def pretrain(
         batches,
         steps=steps,
         key=rngs(),
-        time_limit=time_limit,
-        devices=devices,
-        checkpoint_dir=checkpoint_dir,
-        checkpoint_every=checkpoint_every,
-        on_progress=on_progress,
+        **options,
     )
     trained: Any = Ensemble(model.members.encoder)
     return Trained(trained if is_ensemble else trained.member(0), history)

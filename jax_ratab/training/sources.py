@@ -20,12 +20,11 @@ Stream = Iterable[Batch | Labelled]
 
 def open_source(
     rows: Batch | Stream,
-    target: npt.ArrayLike | None,
-    task: Task | None,
-    *,
     n_members: int,
     size: int | None,
     seed: int,
+    task: Task | None = None,
+    target: npt.ArrayLike | None = None,
     weight: npt.ArrayLike | None = None,
     folds: np.ndarray | None = None,
 ) -> tuple[Examples, Batches]:

@@ -16,6 +16,9 @@ from jax_ratab.training.devices import Placement
 
 T = TypeVar("T")
 
+_MOST_PROGRAMS_COMPILED = 16
+_compiled: set[int] = set()
+
 
 class Objective(Protocol):
     """What is minimised, for one member: a pytree, whose leaves change without compiling."""
@@ -52,6 +55,22 @@ class Program(NamedTuple):
     optimizer: optax.GradientTransformation
 
 
+def make_room_for(*arguments: Any) -> None:
+    """Clear JAX's caches if a step for these arguments would be one program too many.
+
+    JAX never frees compiled code, and a fit on new columns adds 100 MB and 1,400 memory maps of it.
+    The kernel's limit on maps would crash a process after some 45 fits. Clearing only our own
+    functions is not enough, since a third of the memory belongs to those of `jax.numpy`.
+    """
+    leaves, structure = jax.tree.flatten(arguments)
+    signature = hash((structure, *map(jnp.shape, leaves)))
+    if signature not in _compiled and len(_compiled) >= _MOST_PROGRAMS_COMPILED:
+        jax.clear_caches()
+        _compiled.clear()
+    _compiled.add(signature)
+
+
+@jax.jit
 def start(program: Program, placement: Placement, variables: Variables, key: Array) -> TrainState:
     """The state before the first step."""
     n_members = len(jax.tree.leaves(variables)[0])
@@ -61,6 +80,7 @@ def start(program: Program, placement: Placement, variables: Variables, key: Arr
     return _everywhere(state, placement)
 
 
+@partial(jax.jit, static_argnames="n_rows")
 def run_steps(
     program: Program,
     placement: Placement,
@@ -107,6 +127,7 @@ def advance(program: Program, state: TrainState, examples: Examples) -> tuple[Tr
     return state, jax.tree.map(jnp.mean, metrics)
 
 
+@jax.jit
 def keep_best(state: TrainState, loss: Array) -> tuple[TrainState, Array]:
     """The state with each member's best variables so far, and whether any member improved."""
     better = loss < state.best_loss

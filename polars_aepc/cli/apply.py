@@ -10,19 +10,11 @@ from typing import Annotated
 import polars as pl
 import typer
 
-from polars_aepc.cli.fitting import read_for, reading_for
+from polars_aepc import shell
+from polars_aepc.cli.fitting import inputs_for, read_for
 from polars_aepc.display import Update, counted, progress_bar
 from polars_aepc.expressions import frame_transform
 from polars_aepc.model.model import Model, load
-from polars_aepc.shell import (
-    AsJson,
-    FileOptions,
-    Files,
-    local_path,
-    prepare_output,
-    print_json,
-    print_notices,
-)
 from polars_aepc.tables import by_name, require
 from polars_aepc.tables.files import (
     Mirror,
@@ -31,10 +23,7 @@ from polars_aepc.tables.files import (
     Table,
     TableFile,
     combine,
-    find_files,
     format_of,
-    local_inputs,
-    locations,
     read_file,
     restrict_umask,
     write_table,
@@ -42,19 +31,16 @@ from polars_aepc.tables.files import (
 
 Step = Callable[[pl.LazyFrame, Model], pl.LazyFrame]
 
+_OUTPUT_HELP = "One table file, or a folder to mirror them in."
+
 
 def apply(
-    files: Files,
+    files: shell.Files,
     model_path: Annotated[Path, typer.Option("--model", help="A model that `aepc fit` saved.")],
-    output: Annotated[
-        str,
-        typer.Option(
-            "--output", "-o", metavar="PATH", help="One table file, or a folder to mirror them in."
-        ),
-    ],
-    file_options: FileOptions,
+    output: Annotated[str, typer.Option("--output", "-o", metavar="PATH", help=_OUTPUT_HELP)],
+    file_options: shell.FileOptions,
     inverse: Annotated[bool, typer.Option("--inverse", help="Undo the softening.")] = False,
-    as_json: AsJson = False,
+    as_json: shell.AsJson = False,
 ) -> None:
     """Soften the model's columns. Rows and other columns come out as they went in.
 
@@ -66,10 +52,9 @@ def apply(
       aepc apply new.csv --model wine.json -o softened.csv
       aepc apply sales/ --model sales.json -o softened/
     """
-    model, destination = load(model_path), local_path(output)
-    reading = reading_for(model, file_options)
-    found, named = find_files(files, reading), locations(files, reading)
-    inputs = [*local_inputs(files, found), model_path]
+    model, destination = load(model_path), shell.local_path(output)
+    given = inputs_for(model, files, file_options)
+    found, named, inputs = given.files, given.named, [*given.local, model_path]
     step: Step = frame_transform.inverse_transform if inverse else frame_transform.transform
     has_folder = any(location.is_dir() for location in named)
     is_folder = output.endswith(("/", os.sep)) or destination.is_dir()
@@ -79,10 +64,10 @@ def apply(
         restrict_umask(inputs, destination)
         mirror = Mirror(destination, found, job, inputs, is_whole_folder=has_folder)
         todo = [file for file in found if not mirror.is_done(file)]
-        n_rows, notices = _fill(mirror, todo, reading, model, step)
+        n_rows, notices = _fill(mirror, todo, given.reading, model, step)
     else:
-        prepare_output(destination, "a table", inputs)
-        todo, table = found, read_for(model, found, file_options)
+        shell.prepare_output(destination, "a table", inputs)
+        todo, table = found, read_for(model, given)
         with progress_bar(show=True, delay=1) as show:
             notices = _write(table, step(table.values, model), model, destination, show)
         n_rows = table.n_rows
@@ -90,9 +75,9 @@ def apply(
     done_before = len(found) - len(todo)
     if as_json:
         counts = {"rows": n_rows, "files": len(todo), "done_before": done_before}
-        print_json({"output": output, **counts, "notices": notices})
+        shell.print_json({"output": output, **counts, "notices": notices})
         return
-    print_notices(notices)
+    shell.print_notices(notices)
     remark = f"; {counted(done_before, 'file')} needed nothing" * bool(done_before)
     typer.echo(f"Wrote {counted(n_rows, 'row')} to {output}{remark}")
 

@@ -6,11 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
-from polars_aepc.cli.fitting import read_for, reading_for
+from polars_aepc import shell
+from polars_aepc.cli.fitting import inputs_for, read_for
 from polars_aepc.display import RowCounter, counted, progress_bar, share
 from polars_aepc.model.model import load
-from polars_aepc.shell import AsJson, FileOptions, Files, print_json, print_notices, print_table
-from polars_aepc.tables.files import find_files
 
 _SHARES = {"lower": "below the cap", "upper": "above the cap", "missing": "missing"}
 _STANDARD_ERRORS = 4
@@ -18,13 +17,13 @@ _LEAST_SHIFT = 0.01
 
 
 def check(
-    files: Files,
+    files: shell.Files,
     model_path: Annotated[Path, typer.Option("--model", help="A model that `aepc fit` saved.")],
-    file_options: FileOptions,
+    file_options: shell.FileOptions,
     strict: Annotated[
         bool, typer.Option("--strict", help="Exit with status 1 if a column has drifted.")
     ] = False,
-    as_json: AsJson = False,
+    as_json: shell.AsJson = False,
 ) -> None:
     """Look for drift: each column's tails and missing values, beside those that were fitted.
 
@@ -34,7 +33,7 @@ def check(
       aepc check today.csv --model wine.json --strict --json
     """
     model = load(model_path)
-    table = read_for(model, find_files(files, reading_for(model, file_options)), file_options)
+    table = read_for(model, inputs_for(model, files, file_options))
     with progress_bar(show=True, delay=1) as show:
         columns = model.check(
             RowCounter(show, "Checking", table.n_rows).watch(table.values)
@@ -44,13 +43,13 @@ def check(
     drifted = [column["column"] for column in columns if column["drifted"]]
 
     if as_json:
-        print_json({"columns": columns, "drifted": drifted, "notices": table.notices()})
+        shell.print_json({"columns": columns, "drifted": drifted, "notices": table.notices()})
     elif columns:
-        print_notices(table.notices())
+        shell.print_notices(table.notices())
         typer.echo(
             f"Shares of {counted(columns[0]['rows'], 'row')}, with the fitted ones in brackets"
         )
-        print_table(["column", *_SHARES.values()], map(_line, columns))
+        shell.print_table(["column", *_SHARES.values()], map(_line, columns))
         if new := columns[0]["new_group_rows"]:
             typer.echo(f"In groups that the model has not seen: {counted(new, 'row')}")
         typer.echo(f"Drifted (*): {', '.join(map(repr, drifted))}" if drifted else "No drift")

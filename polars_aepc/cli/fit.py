@@ -9,37 +9,26 @@ from typing import Annotated
 import polars as pl
 import typer
 
+from polars_aepc import shell
 from polars_aepc.cli.fitting import FitOptions
 from polars_aepc.display import counted, figure, share
 from polars_aepc.model.model import Model
-from polars_aepc.shell import (
-    AsJson,
-    FileOptions,
-    Files,
-    output_option,
-    prepare_output,
-    print_json,
-    print_left_out,
-    print_notices,
-    print_table,
-)
 from polars_aepc.streaming.cluster import MAX_TASKS, FileSource
 from polars_aepc.streaming.sources import FrameSource
 from polars_aepc.tables import InputError
-from polars_aepc.tables.files import find_files, local_inputs
 
 _SECONDS_TO_CONNECT = 10
 
 
 def fit(
-    files: Files,
-    output: Annotated[Path, output_option("Where to save the model's JSON.")],
+    files: shell.Files,
+    output: Annotated[Path, shell.output_option("Where to save the model's JSON.")],
     options: FitOptions,
-    file_options: FileOptions,
+    file_options: shell.FileOptions,
     scheduler: Annotated[
         str | None, typer.Option(help="Read the files on this Dask cluster.", metavar="ADDRESS")
     ] = None,
-    as_json: AsJson = False,
+    as_json: shell.AsJson = False,
 ) -> None:
     """Learn each column's caps and alphas, exactly, from files of any size.
 
@@ -48,29 +37,29 @@ def fit(
       aepc fit wine.csv --target quality -o wine.json
       aepc fit sales/ --by region --exclude year,zip -o sales.json
     """
-    options.settings()
-    reading = options.reading(file_options)
-    found = find_files(files, reading)
-    prepare_output(output, "an AEPC model", local_inputs(files, found))
+    inputs = options.inputs(files, file_options)
+    shell.prepare_output(output, "an AEPC model", inputs.local)
     if scheduler is None:
-        table = file_options.read(found, reading)
+        table = inputs.read()
         source = FrameSource(table.values, table.n_rows)
         model, left_out = options.fit(source, table.source, table.index)
         notices = table.notices()
     else:
         with _cluster(scheduler) as executor:
-            remote = FileSource(found, reading, executor, MAX_TASKS)
-            model, left_out = options.fit(remote, str(found[0]), remote.index)
+            remote = FileSource(inputs.files, inputs.reading, executor, MAX_TASKS)
+            model, left_out = options.fit(remote, str(inputs.files[0]), remote.index)
             notices = remote.notices
     model.save(output)
 
     if as_json:
         columns = model.summary().to_dicts()
-        print_json({"model": output, "columns": columns, "left_out": left_out, "notices": notices})
+        shell.print_json(
+            {"model": output, "columns": columns, "left_out": left_out, "notices": notices}
+        )
         return
-    print_notices(notices)
+    shell.print_notices(notices)
     _print_parameters(model)
-    print_left_out(left_out)
+    shell.print_left_out(left_out)
     typer.echo(f"Saved {output}")
 
 
@@ -101,7 +90,7 @@ def _print_parameters(model: Model) -> None:
     rows = overall.select(
         "column", "lower_cap", "upper_cap", "lower_alpha", "upper_alpha", in_tails
     )
-    print_table(
+    shell.print_table(
         ["column", "lower cap", "upper cap", "lower alpha", "upper alpha", "rows beyond"],
         (
             [name, figure(low), figure(high), *(figure(a, 3) for a in alphas), share(beyond)]

@@ -17,21 +17,6 @@ Step = Callable[[pl.Expr, pl.DataType, Parameters | None], pl.Expr]
 """Takes a column, its dtype and its parameters, which are None if the fit left it out."""
 
 
-def transform(columns: pl.Expr, fitted: Fitted) -> pl.Expr:
-    """Each column softened."""
-    return _for_each(columns, fitted, soften)
-
-
-def inverse_transform(columns: pl.Expr, fitted: Fitted) -> pl.Expr:
-    """Each softened column restored."""
-    return _for_each(columns, fitted, _restore_or_fail)
-
-
-def tail(columns: pl.Expr, fitted: Fitted) -> pl.Expr:
-    """The side of the caps that each value is on."""
-    return _for_each(columns, fitted, _tail)
-
-
 def transform_with(x: pl.Expr, dtype: pl.DataType, fit: pl.Expr) -> pl.Expr:
     """One column softened with an aggregation, which is evaluated only once."""
     return map_rows(
@@ -61,7 +46,8 @@ def no_inverse(name: str) -> str:
     )
 
 
-def _restore_or_fail(x: pl.Expr, dtype: pl.DataType, parameters: Parameters | None) -> pl.Expr:
+def restore_or_fail(x: pl.Expr, dtype: pl.DataType, parameters: Parameters | None) -> pl.Expr:
+    """As `restore`, with an error for a hard clip."""
     restored = restore(x, dtype, parameters)
     if parameters is None:
         return restored
@@ -76,7 +62,8 @@ def _restore_or_fail(x: pl.Expr, dtype: pl.DataType, parameters: Parameters | No
     return restored
 
 
-def _tail(x: pl.Expr, dtype: pl.DataType, parameters: Parameters | None) -> pl.Expr:
+def tail(x: pl.Expr, dtype: pl.DataType, parameters: Parameters | None) -> pl.Expr:
+    """The `Step` that gives the side of the caps that each value is on."""
     if parameters is None:
         present = x.is_not_nan() if dtype.is_float() else x.is_not_null()
         return pl.when(present).then(0).cast(pl.Int8)
@@ -87,7 +74,7 @@ def _keep_float(result: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     return result.cast(dtype) if dtype.is_float() else result
 
 
-def _for_each(columns: pl.Expr, fitted: Fitted, step: Step) -> pl.Expr:
+def for_each_column(columns: pl.Expr, fitted: Fitted, step: Step) -> pl.Expr:
     """Apply `step` to each column once a selector has expanded, when its name is known."""
     if not isinstance(fitted, Fitted):
         raise ParameterError(

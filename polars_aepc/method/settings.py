@@ -65,27 +65,15 @@ class Settings:
             self._require(ordered and pair[0] >= 0 and pair[1] <= 1, "rise within [0, 1]", name)
             # A list, as JSON gives, would make the settings unhashable.
             object.__setattr__(self, name, tuple(pair))
-        self._require(
-            self.lower_quantiles[1] <= self.upper_quantiles[0],
-            "not overlap",
-            "lower_quantiles",
-            "upper_quantiles",
-        )
+        is_apart = self.lower_quantiles[1] <= self.upper_quantiles[0]
+        self._require(is_apart, "not overlap", "lower_quantiles", "upper_quantiles")
         self._require(0 <= self.iqr_multiplier < math.inf, "be finite and >= 0", "iqr_multiplier")
-        self._require(
-            0 <= self.alpha_min <= self.alpha_max <= 1,
-            "rise within [0, 1]",
-            "alpha_min",
-            "alpha_max",
-        )
-        weights = (self.tail_weight, self.target_weight, self.continuity_weight)
-        self._require(
-            min(weights) >= 0 and math.isclose(sum(weights), 1),
-            "be >= 0 and sum to 1",
-            "tail_weight",
-            "target_weight",
-            "continuity_weight",
-        )
+        alphas_rise = 0 <= self.alpha_min <= self.alpha_max <= 1
+        self._require(alphas_rise, "rise within [0, 1]", "alpha_min", "alpha_max")
+        names = ("tail_weight", "target_weight", "continuity_weight")
+        weights = [getattr(self, name) for name in names]
+        are_shares = min(weights) >= 0 and math.isclose(sum(weights), 1)
+        self._require(are_shares, "be >= 0 and sum to 1", *names)
         self._require(0 < self.full_tail_share <= 1, "lie in (0, 1]", "full_tail_share")
         self._require(self.sides in get_args(Sides), f"be one of {get_args(Sides)}", "sides")
 

@@ -11,6 +11,8 @@ from polars_aepc.tables import ColumnError, is_text
 class TargetStatistics(Protocol):
     """The statistics that `formulas.target_score` needs."""
 
+    has_classes: bool
+
     def labels(self, y: pl.Expr) -> pl.Expr:
         """The target column in the form that the other methods take."""
 
@@ -27,57 +29,51 @@ class TargetStatistics(Protocol):
         """The distance from the tail's mean to the mean of all labels."""
 
 
-class NumberMeans:
+class _NumberMeans:
     """A `TargetStatistics` that is measured by its mean."""
 
+    has_classes = False
+
     def labels(self, y: pl.Expr) -> pl.Expr:
-        """See `TargetStatistics`."""
         return y.cast(pl.Float64)
 
     def is_labelled(self, labels: pl.Expr) -> pl.Expr:
-        """See `TargetStatistics`."""
         return labels.is_finite()
 
     def totals(self, labels: pl.Expr) -> pl.Expr:
-        """See `TargetStatistics`."""
         # Means are measured from the first label. That keeps the digits of a target near 1e9, and
         # gives a constant one a shift of exactly 0.
         totals = {"labels": labels.len(), "spread": labels.std(ddof=0), "anchor": labels.first()}
         return pack(totals | {"mean": (labels - labels.first()).mean()})
 
     def overall(self, totals: pl.Expr) -> Bound:
-        """See `TargetStatistics`."""
         return {name: totals.struct.field(name).first() for name in ("labels", "spread")}
 
     def shift(self, totals: pl.Expr, tail_labels: pl.Expr) -> pl.Expr:
-        """See `TargetStatistics`."""
         anchor, mean = (totals.struct.field(name).first() for name in ("anchor", "mean"))
         return ((tail_labels - anchor).mean() - mean).abs()
 
 
-class ClassShares:
+class _ClassShares:
     """A `TargetStatistics` that is measured by the shares of its classes."""
 
+    has_classes = True
+
     def labels(self, y: pl.Expr) -> pl.Expr:
-        """See `TargetStatistics`."""
         return y
 
     def is_labelled(self, labels: pl.Expr) -> pl.Expr:
-        """See `TargetStatistics`."""
         return labels.is_not_null()
 
     def totals(self, labels: pl.Expr) -> pl.Expr:
-        """See `TargetStatistics`."""
         return labels.alias("class").value_counts(name="count").implode()
 
     def overall(self, totals: pl.Expr) -> Bound:
-        """See `TargetStatistics`."""
         _, counts = _classes_and_counts(totals)
         shares = counts / counts.sum()
         return {"labels": counts.sum(), "spread": (shares * (1 - shares)).sum().sqrt()}
 
     def shift(self, totals: pl.Expr, tail_labels: pl.Expr) -> pl.Expr:
-        """See `TargetStatistics`."""
         classes, counts = _classes_and_counts(totals)
         # Counts come in order of first appearance. Leading with one row of each class lines the
         # tail's counts up with the whole column's, absent classes included.
@@ -92,7 +88,7 @@ def _classes_and_counts(totals: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
 
 def for_dtype(name: str, dtype: pl.DataType) -> TargetStatistics:
     """The statistics that suit a target."""
-    return ClassShares() if holds_classes(name, dtype) else NumberMeans()
+    return _ClassShares() if holds_classes(name, dtype) else _NumberMeans()
 
 
 def holds_classes(name: str, dtype: pl.DataType) -> bool:

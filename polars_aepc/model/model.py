@@ -1,7 +1,6 @@
 """What a frame fit learns."""
 
 import os
-from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,9 +9,7 @@ import polars as pl
 
 from polars_aepc.display import counted
 from polars_aepc.method.formulas import Parameters
-from polars_aepc.method.settings import Settings
 from polars_aepc.model import drift, model_file
-from polars_aepc.model.keys import Keys
 from polars_aepc.tables import ColumnError, require, unused_name
 
 _COLUMNS_SHOWN = 20
@@ -48,19 +45,9 @@ class Model:
     Left alone: 'id' (named like a key), 'y' (the target)
     """
 
-    def __init__(
-        self,
-        *,
-        target: str | None,
-        settings: Settings,
-        skipped: Mapping[str, str],
-        overall: pl.DataFrame,
-        groups: tuple[Keys, pl.DataFrame] | None,
-    ) -> None:
-        # Both tables have `model_file.SCHEMA`. That of the groups runs through the keys for each
-        # column in turn.
-        self.target, self.settings, self.skipped = target, settings, dict(skipped)
-        self._overall, self._groups = overall, groups
+    def __init__(self, contents: model_file.Contents) -> None:
+        self.target, self.settings, self.skipped, self._overall, self._groups = contents
+        self._contents = contents
 
     @property
     def columns(self) -> list[str]:
@@ -80,7 +67,7 @@ class Model:
     @property
     def overall(self) -> "Model":
         """The model of all rows together, which a per-group model uses for a new group."""
-        return Model(**self._parts(with_groups=False))
+        return Model(self._contents._replace(groups=None))
 
     def summary(self) -> pl.DataFrame:
         """A row for each column and group: its parameters, and what they were made of.
@@ -121,7 +108,7 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write it as JSON, atomically. The file holds the keys of its groups."""
-        model_file.write(Path(path), **self._parts())
+        model_file.write(Path(path), self._contents)
 
     def parameters(self, column: str) -> dict[str, float] | None:
         """A column's two caps and two alphas over all rows, or None if it had no finite value."""
@@ -160,7 +147,7 @@ class Model:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Model):
             return NotImplemented
-        return model_file.document(**self._parts()) == model_file.document(**other._parts())
+        return model_file.document(self._contents) == model_file.document(other._contents)
 
     def __repr__(self) -> str:
         count = len(self.columns)
@@ -191,10 +178,6 @@ class Model:
     def _records(self) -> dict[str, dict[str, Any]]:
         return {record["column"]: record for record in self._overall.to_dicts()}
 
-    def _parts(self, *, with_groups: bool = True) -> dict[str, Any]:
-        options = {"target": self.target, "settings": self.settings, "skipped": self.skipped}
-        return options | {"overall": self._overall, "groups": self._groups if with_groups else None}
-
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Read a model that `Model.save` wrote.
@@ -202,4 +185,4 @@ def load(path: str | os.PathLike[str]) -> Model:
     Raises:
         ModelFileError: The file is cut short, damaged, not a model, or from a newer release.
     """
-    return Model(**model_file.read(Path(path)))
+    return Model(model_file.read(Path(path)))

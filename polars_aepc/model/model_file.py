@@ -3,10 +3,9 @@
 import json
 import math
 import re
-from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -14,7 +13,7 @@ from polars_aepc.method.formulas import SIDES, Parameters, Scores
 from polars_aepc.method.settings import Settings
 from polars_aepc.model.keys import Keys
 from polars_aepc.tables import ModelFileError
-from polars_aepc.tables.files import write_text
+from polars_aepc.tables.files import check_format, to_json, write_text
 
 FORMAT = "polars_aepc"
 FORMAT_VERSION = 1
@@ -37,34 +36,31 @@ SCHEMA = pl.Schema(
 Document = dict[str, Any]
 
 _BYTES_BEFORE_THE_FORMAT = 1 << 25
-_DAMAGE = (
-    ArithmeticError,
-    AttributeError,
-    LookupError,
-    TypeError,
-    ValueError,
-    pl.exceptions.PolarsError,
-)
 
 
-def write(path: Path, **parts: Any) -> None:
+class Contents(NamedTuple):
+    """All that a model holds. Both tables have `SCHEMA`.
+
+    Attributes:
+        overall: A row for each column, over all rows.
+        groups: The keys, and a table that runs through them for each column in turn.
+    """
+
+    target: str | None
+    settings: Settings
+    skipped: dict[str, str]
+    overall: pl.DataFrame
+    groups: tuple[Keys, pl.DataFrame] | None
+
+
+def write(path: Path, contents: Contents) -> None:
     """Write the file whole, or leave what was at `path`."""
-    # Settings from a parameter search hold NumPy scalars.
-    text = json.dumps(
-        document(**parts), indent=2, ensure_ascii=False, allow_nan=False, default=lambda n: n.item()
-    )
-    write_text(path, text + "\n", errors="strict")
+    write_text(path, to_json(document(contents)) + "\n", errors="strict")
 
 
-def document(
-    *,
-    target: str | None,
-    settings: Settings,
-    skipped: Mapping[str, str],
-    overall: pl.DataFrame,
-    groups: tuple[Keys, pl.DataFrame] | None,
-) -> Document:
-    """A model's parts as JSON can hold them."""
+def document(contents: Contents) -> Document:
+    """The contents as JSON can hold them."""
+    target, settings, skipped, overall, groups = contents
     by: list[Document] = []
     records = []
     if groups is not None:
@@ -85,8 +81,8 @@ def document(
     }
 
 
-def read(path: Path) -> dict[str, Any]:
-    """The parts of the model in a file."""
+def read(path: Path) -> Contents:
+    """The contents of the model in a file."""
     with path.open("rb") as file:
         start = file.read(_BYTES_BEFORE_THE_FORMAT)
         # A large table given by mistake must not be read into memory.
@@ -97,35 +93,21 @@ def read(path: Path) -> dict[str, Any]:
         saved = json.loads(content)
     except (RecursionError, ValueError) as error:
         raise ModelFileError(f"{path} is cut short, or is not JSON ({error}).") from error
-    if not isinstance(saved, dict) or saved.get("format") != FORMAT:
-        raise ModelFileError(f"{path} is not an AEPC model.")
-    version = saved.get("format_version")
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise ModelFileError(
-            f"{path} has the newer format version {version}; this release reads up to "
-            f"{FORMAT_VERSION}. Upgrade jax-ratab."
-        )
+    check_format(saved, path, "an AEPC model", FORMAT, FORMAT_VERSION)
     try:
-        return _parts(saved)
-    except _DAMAGE as error:
-        cause = f"{type(error).__name__}: {str(error).splitlines()[0]}"
+        return _contents(saved)
+    except Exception as error:
+        cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
         raise ModelFileError(f"{path} is damaged ({cause}).") from error
 
 
-def _parts(saved: Document) -> dict[str, Any]:
-    if saved["format_version"] != FORMAT_VERSION:
-        raise ValueError(f"no format has the version {saved['format_version']!r}")
+def _contents(saved: Document) -> Contents:
     names, groups = list(saved["columns"]), None
     if saved["by"]:
         keys = Keys.from_json(saved["by"], [group["key"] for group in saved["groups"]])
         groups = keys, _table(names, [group["columns"] for group in saved["groups"]])
-    return {
-        "target": saved["target"],
-        "settings": Settings(**saved["settings"]),
-        "skipped": dict(saved["skipped"]),
-        "overall": _table(names, [saved["columns"]]),
-        "groups": groups,
-    }
+    settings, overall = Settings(**saved["settings"]), _table(names, [saved["columns"]])
+    return Contents(saved["target"], settings, dict(saved["skipped"]), overall, groups)
 
 
 def _records(rows: list[dict[str, Any]]) -> Document:

@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 import polars as pl
 
 from polars_aepc.display import figure
-from polars_aepc.display.html import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, new_figure, ranking
+from polars_aepc.display.reports import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, new_figure, ranking
 from polars_aepc.method import formulas
 from polars_aepc.method.formulas import SIDES, Parameters
 from polars_aepc.method.settings import Settings

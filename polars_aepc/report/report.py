@@ -9,7 +9,7 @@ from typing import Any
 import plotly.graph_objects as go
 import polars as pl
 
-from polars_aepc.display.html import render_page
+from polars_aepc.display.reports import render_page
 from polars_aepc.expressions import frame_transform
 from polars_aepc.method.settings import Settings
 from polars_aepc.method.target import holds_classes

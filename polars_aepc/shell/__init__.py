@@ -1,14 +1,18 @@
 """What the `aepc` and `ratab` commands share: options, output checks, printing and errors."""
 
 from polars_aepc.shell.app import command_line
+from polars_aepc.shell.inputs import Inputs
 from polars_aepc.shell.options import (
     AsJson,
     FileOptions,
     Files,
     Names,
     column_names,
+    column_option,
+    columns_option,
     output_option,
     possible_names,
+    setting_option,
     title_of,
 )
 from polars_aepc.shell.outputs import local_path, prepare_output

@@ -61,7 +61,7 @@ def command_line(
     )
     app.callback(invoke_without_command=True)(_without_a_command)
     for command in commands:
-        app.command()(_with_groups_spread(_naming_damaged_files(command)))
+        app.command()(_as_command(command))
     return app
 
 
@@ -83,21 +83,8 @@ def _without_a_command(
         typer.echo(context.get_help())
 
 
-def _naming_damaged_files(command: Command) -> Command:
-    """A lazy scan meets the damage in a file's body only when its rows are read."""
-
-    @functools.wraps(command)
-    def run(**given: Any) -> None:
-        try:
-            command(**given)
-        except (pl.exceptions.ComputeError, pl.exceptions.PanicException) as error:
-            raise TableFileError(f"{title_of(given['files'])} cannot be read: {error}") from error
-
-    return run
-
-
-def _with_groups_spread(command: Command) -> Command:
-    """The command with an option for each field of those of its parameters that are dataclasses."""
+def _as_command(command: Command) -> Command:
+    """The function, with an option for each field of any parameter that is a dataclass."""
     groups = {}
     parameters: list[inspect.Parameter] = []
     for name, parameter in inspect.signature(command).parameters.items():
@@ -109,9 +96,14 @@ def _with_groups_spread(command: Command) -> Command:
 
     @functools.wraps(command)
     def run(**given: Any) -> None:
+        paths = given.get("files", [])
         for name, (kind, fields) in groups.items():
             given[name] = kind(**{field: given.pop(field) for field in fields})
-        command(**given)
+        try:
+            command(**given)
+        except (pl.exceptions.ComputeError, pl.exceptions.PanicException) as error:
+            # A lazy scan meets the damage in a file's body only when its rows are read.
+            raise TableFileError(f"{title_of(paths)} cannot be read: {error}") from error
 
     parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

@@ -8,15 +8,7 @@ import typer
 
 from polars_aepc.shell.outputs import local_path
 from polars_aepc.tables import ParameterError, require
-from polars_aepc.tables.files import (
-    DateOrder,
-    Decimal,
-    ReadOptions,
-    Table,
-    TableFile,
-    locations,
-    read_files,
-)
+from polars_aepc.tables.files import DateOrder, Decimal, ReadOptions, as_locations
 
 Files = Annotated[
     list[str],
@@ -36,7 +28,22 @@ def output_option(text: str, *names: str) -> Any:
 
 def title_of(files: Sequence[str]) -> str:
     """The first few files' names, without a URL's query, which may hold a secret."""
-    return ", ".join(location.name for location in locations(files[:3], ReadOptions()))
+    return ", ".join(location.name for location in as_locations(files[:3], ReadOptions()))
+
+
+def column_option(text: str) -> Any:
+    """An option that names one column."""
+    return typer.Option(help=text, metavar="COLUMN")
+
+
+def columns_option(text: str) -> Any:
+    """An option whose type is `Names`."""
+    return typer.Option(help=f"{text} Repeat it, or use commas.", metavar="COLUMNS")
+
+
+def setting_option(text: str, **options: Any) -> Any:
+    """An option that `--help` lists under Settings."""
+    return typer.Option(help=text, rich_help_panel="Settings", **options)
 
 
 def _reading(text: str, metavar: str | None = None, *names: str) -> Any:
@@ -71,12 +78,6 @@ class FileOptions:
         if not all(key and sign for key, sign, _ in pairs):
             raise ParameterError("Each --storage-option must be KEY=VALUE.")
         return ReadOptions(**known, storage_options={key: value for key, _, value in pairs})
-
-    def read(self, files: Sequence[TableFile], reading: ReadOptions) -> Table:
-        """The files as one table, which must have the columns that `--text` names."""
-        table = read_files(files, reading, progress=True)
-        column_names(self.text, table.values.collect_schema(), table.source)
-        return table
 
 
 def possible_names(*options: Names) -> set[str]:

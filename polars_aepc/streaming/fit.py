@@ -9,6 +9,7 @@ import polars as pl
 from polars_aepc.display import progress_bar
 from polars_aepc.method.settings import Settings
 from polars_aepc.model.model import Model
+from polars_aepc.model.model_file import Contents
 from polars_aepc.streaming.budget import Budget
 from polars_aepc.streaming.choice import Columns, choose
 from polars_aepc.streaming.parameters import parameters
@@ -65,14 +66,10 @@ def fit(
         statistics = {name: search[grouped].statistics for name, search in found.items()}
         return parameters(statistics, rows, settings)
 
-    groups = passes.coding.groups
-    return Model(
-        target=target,
-        settings=settings,
-        skipped={name: skipped[name] for name in source.schema if name in skipped},
-        overall=table(False, passes.group_rows.sum(keepdims=True)),
-        groups=None if groups is None else (groups, table(True, passes.group_rows)),
-    )
+    group_keys, overall = passes.coding.groups, table(False, passes.group_rows.sum(keepdims=True))
+    groups = None if group_keys is None else (group_keys, table(True, passes.group_rows))
+    skipped = {name: skipped[name] for name in source.schema if name in skipped}
+    return Model(Contents(target, settings, skipped, overall, groups))
 
 
 def _blocks(names: Sequence[str], most: int) -> list[Sequence[str]]:

@@ -1,5 +1,7 @@
 """Tables in memory, for both packages: errors, columns, other libraries' frames and samples."""
 
+from polars_aepc.tables import parsers, roles
+from polars_aepc.tables.arrow_types import cast_for_polars
 from polars_aepc.tables.columns import (
     as_float64,
     by_name,
@@ -23,10 +25,11 @@ from polars_aepc.tables.inputs import (
     TableLike,
     as_frame,
     as_target,
+    check_row_count,
     has_names,
     is_frame,
     keep_categories,
 )
+from polars_aepc.tables.parsers import MISSING, Reader
 from polars_aepc.tables.roles import AN_INDEX, ColumnProfile, named_like_an_index
-from polars_aepc.tables.row_limit import check_row_count
 from polars_aepc.tables.sampling import ReservoirSample, pieces

@@ -57,6 +57,15 @@ def as_target(y: Any, rows: int, role: str = "target") -> pl.Series:
     return target
 
 
+def check_row_count(n_rows: int, source: str) -> None:
+    """Refuse more rows than the installed Polars can number, which is 2³² − 1 by default."""
+    if n_rows > (most := pl.select(pl.get_index_type().max()).item()):
+        raise InputError(
+            f"{source} has {n_rows:,} rows, and this build of Polars counts to {most:,}. Install "
+            "polars[rt64]."
+        )
+
+
 def is_frame(table: TableLike) -> bool:
     """Whether the table's columns have names and types of their own."""
     import narwhals.stable.v2 as nw

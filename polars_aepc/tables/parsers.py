@@ -36,11 +36,6 @@ def number(text: pl.Expr) -> pl.Expr:
     return text.cast(pl.Float64, strict=False)
 
 
-def comma_number(text: pl.Expr) -> pl.Expr:
-    """A number with a decimal comma, or none."""
-    return number(swap_marks(text))
-
-
 def grouped_number(text: pl.Expr) -> pl.Expr:
     """As `number`, with any commas, spaces or apostrophes between thousands, and any minus sign."""
     text = text.str.replace("−", "-", literal=True)
@@ -48,11 +43,6 @@ def grouped_number(text: pl.Expr) -> pl.Expr:
     groups = r"\d{0,2}([,'\s]\d{3})+|\d?(,\d\d)+,\d{3}"
     is_grouped = text.str.contains(rf"^[+-]?[1-9]({groups})(\.\d*)?$")
     return number(pl.when(is_grouped).then(text.str.replace_all(r"[,'\s]", "")).otherwise(text))
-
-
-def grouped_comma_number(text: pl.Expr) -> pl.Expr:
-    """As `grouped_number`, with the parts of the point and the comma swapped."""
-    return grouped_number(swap_marks(text))
 
 
 def amount(text: pl.Expr) -> pl.Expr:
@@ -71,11 +61,6 @@ def amount(text: pl.Expr) -> pl.Expr:
     is_balanced = text.str.contains(r"^[^()]*(\([^()]*\)[^()]*)?$")
     signed = pl.when(is_balanced).then(pl.when(is_negative).then(-size).otherwise(size))
     return pl.coalesce(plain, signed)
-
-
-def comma_amount(text: pl.Expr) -> pl.Expr:
-    """As `amount`, with the parts of the point and the comma swapped."""
-    return amount(swap_marks(text))
 
 
 def unit(text: pl.Expr) -> pl.Expr:
@@ -151,6 +136,11 @@ def month_named(text: pl.Expr) -> pl.Expr:
 def as_date(reader: Reader) -> Reader:
     """A reader of datetimes, for those that have no time of day."""
     return lambda text: reader(pl.when(~text.str.contains(":")).then(text)).dt.date()
+
+
+def with_decimal_comma(reader: Reader) -> Reader:
+    """A reader of numbers, for those in which the point and the comma have swapped parts."""
+    return lambda text: reader(swap_marks(text))
 
 
 def swap_marks(text: pl.Expr) -> pl.Expr:

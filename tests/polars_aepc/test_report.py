@@ -6,7 +6,8 @@ from typer.testing import CliRunner
 
 import polars_aepc as aepc
 from polars_aepc.cli.app import app
-from polars_aepc.report import Report, measures
+from polars_aepc.report import measures
+from polars_aepc.report.report import Report
 
 MARKUP = ["<b>염화물</b>", "</script><img src=x onerror=alert(1)>", "{{ 7 * 7 }} $a$ &lt;"]
 

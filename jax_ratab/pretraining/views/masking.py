@@ -8,7 +8,7 @@ from flax import nnx
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jax_ratab.networks.batch import Batch, Layout
-from jax_ratab.pretraining.views.cell_view import CellView, by_part
+from jax_ratab.pretraining.views.cell_swaps import CellView, by_part
 from jax_ratab.pretraining.views.view import Step
 
 

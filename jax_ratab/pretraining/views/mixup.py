@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import PRNGKeyArray
 
-from jax_ratab.pretraining.views.cell_view import other_rows
+from jax_ratab.pretraining.views.cell_swaps import other_rows
 from jax_ratab.pretraining.views.view import Encodings, View
 
 

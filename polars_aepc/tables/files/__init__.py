@@ -1,14 +1,7 @@
 """Reading and writing table files, for Python and for the commands."""
 
-from polars_aepc.tables.arrow_types import cast_for_polars, for_polars
 from polars_aepc.tables.files.formats import format_of
-from polars_aepc.tables.files.locations.find import (
-    Paths,
-    TableFile,
-    find_files,
-    local_inputs,
-    locations,
-)
+from polars_aepc.tables.files.locations.find import Paths, TableFile, as_locations, find_files
 from polars_aepc.tables.files.locations.urls import is_url
 from polars_aepc.tables.files.options import DateOrder, Decimal, ReadOptions, ScanOptions
 from polars_aepc.tables.files.output import Output
@@ -25,6 +18,7 @@ from polars_aepc.tables.files.saving.destination import (
     check_output,
     restrict_umask,
 )
+from polars_aepc.tables.files.saving.documents import check_format, to_json
 from polars_aepc.tables.files.saving.mirror import Mirror
 from polars_aepc.tables.files.table import Table, combine, stack
 from polars_aepc.tables.files.write import write_table

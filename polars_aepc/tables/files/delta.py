@@ -5,7 +5,7 @@ import importlib.util
 import polars as pl
 import polars.selectors as cs
 
-from polars_aepc.tables.errors import TableFileError
+from polars_aepc.tables import TableFileError
 from polars_aepc.tables.files.locations.find import TableFile
 from polars_aepc.tables.files.locations.urls import Url
 from polars_aepc.tables.files.part import Part

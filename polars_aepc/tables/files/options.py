@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
 
-from polars_aepc.tables.errors import ParameterError
+from polars_aepc.tables import ParameterError
 
 Decimal = Literal[".", ","]
 DateOrder = Literal["dmy", "mdy"]
@@ -54,12 +54,9 @@ class ReadOptions:
         if self.separator in ("tab", r"\t"):
             object.__setattr__(self, "separator", "\t")
         separator = self.separator or ","
+        is_one_character = len(separator.encode()) == 1 and separator not in '"\r\n'
         for name, holds, rule in [
-            (
-                "separator",
-                len(separator.encode()) == 1 and separator not in '"\r\n',
-                "one character",
-            ),
+            ("separator", is_one_character, "one character"),
             ("header_row", (self.header_row or 0) >= 0, "a row's number, or 0"),
             ("decimal", self.decimal in (None, ".", ","), "'.' or ','"),
             ("date_order", self.date_order in (None, "dmy", "mdy"), "'dmy' or 'mdy'"),

@@ -10,7 +10,7 @@ from typing import NoReturn, TypeVar
 import polars as pl
 
 from polars_aepc.display import Update, quiet
-from polars_aepc.tables.errors import TableFileError
+from polars_aepc.tables import TableFileError
 from polars_aepc.tables.files.part import Part
 from polars_aepc.tables.files.table import Table
 

@@ -8,8 +8,7 @@ from typing import Unpack
 import polars as pl
 
 from polars_aepc.display import Update, progress_bar, quiet
-from polars_aepc.tables.columns import require
-from polars_aepc.tables.errors import TableFileError
+from polars_aepc.tables import TableFileError, check_row_count, require
 from polars_aepc.tables.files.delta import read_delta
 from polars_aepc.tables.files.formats import EXTENSIONS, Format, format_of, format_of_content
 from polars_aepc.tables.files.grids.part import GridPart
@@ -18,7 +17,6 @@ from polars_aepc.tables.files.locations.urls import Url
 from polars_aepc.tables.files.options import ReadOptions, ScanOptions
 from polars_aepc.tables.files.part import Part
 from polars_aepc.tables.files.table import Table, combine
-from polars_aepc.tables.row_limit import check_row_count
 
 # A fit queries a wide table once for each few columns, and would plan the parsing of all each time.
 _WIDE, _CELLS_HELD = 500, 20_000_000
@@ -97,7 +95,7 @@ def _read(file: TableFile, reading: ReadOptions, show: Update) -> Part:
         return read_arrow(file, location, kind)
     assert isinstance(location, Path)
     if kind == "ndjson":
-        from polars_aepc.tables.files.ndjson.reader import read_ndjson
+        from polars_aepc.tables.files.ndjson import read_ndjson
 
         return read_ndjson(file, location)
     if kind == "xlsx":

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from polars_aepc.display import counted
-from polars_aepc.tables.columns import family, require
-from polars_aepc.tables.errors import ColumnError
+from polars_aepc.tables import ColumnError, family, require
 from polars_aepc.tables.files.grids.part import GridPart
 from polars_aepc.tables.files.options import option
 from polars_aepc.tables.files.part import Part

@@ -23,7 +23,7 @@ def write_table(output: Output) -> list[str]:
 
             n_formulas = write_csv(output, draft)
         elif kind == "ndjson":
-            from polars_aepc.tables.files.ndjson.writer import write_ndjson
+            from polars_aepc.tables.files.ndjson import write_ndjson
 
             write_ndjson(output, draft)
         elif kind == "xlsx":

@@ -3,7 +3,7 @@
 import os
 import zipfile
 
-from polars_aepc.tables.errors import InputError
+from polars_aepc.tables import InputError
 
 _ALWAYS_ALLOWED, _MOST_TIMES_ITS_SIZE, _NEVER_ALLOWED = 64_000_000, 100, 4_000_000_000
 

@@ -65,9 +65,16 @@ class TestNumbers:
         assert (np.diff(batch.numeric[3:, 0]) > 0).all()
         assert np.abs(batch.numeric).max() < 1000
 
-    def test_one_wild_training_value_does_not_flatten_the_rest(self):
-        x = np.append(np.random.default_rng(0).normal(size=2000), 999_999_999)
-        assert encode(x).numeric[:-1].std() > 0.5
+    @pytest.mark.parametrize("sides", ["both", "upper", "lower"])
+    @pytest.mark.parametrize("wild", [999_999_999, -999_999_999])
+    def test_one_wild_training_value_does_not_flatten_the_rest(self, sides, wild):
+        x = np.append(np.random.default_rng(0).normal(50, 10, size=2000), wild)
+        batch = encode(x, preprocessing=aepc.Settings(sides=sides))
+        assert batch.numeric[:-1].std() == pytest.approx(0.63, abs=0.03)
+
+    def test_nor_does_it_in_a_column_that_is_nearly_all_zeros(self):
+        x = np.r_[np.zeros(2000), np.linspace(50, 150, 8), 999_999_999]
+        assert encode(x).numeric[:-1].std() > 0.03
 
     @pytest.mark.parametrize(
         "convert", [lambda x: x + 1.7e9, lambda x: x * 1e200, lambda x: x * 1e-200]
@@ -284,3 +291,20 @@ def test_a_new_spelling_of_a_category_is_that_category():
     codes = encoder.transform(pl.DataFrame({"word": known})).categorical[:, 0].tolist()
     assert encoder.transform(new).categorical[:, 0].tolist() == codes
     assert len(set(codes)) == 4
+
+
+@pytest.mark.parametrize("dtype", [pl.Int64, pl.Float64, pl.Float32, pl.Decimal(9, 0)])
+def test_the_frame_fit_and_the_encoder_soften_the_same_columns(dtype):
+    rng = np.random.default_rng(0)
+    columns = {
+        "month": [None, *[1] * (N - 3), 2, 12],
+        "flag": rng.integers(2, size=N),
+        "shop_id": rng.integers(99, size=N),
+        "row": np.arange(N),
+        "sparse": [None] * (N - 2) + [100, 500],
+        "amount": rng.integers(999, size=N),
+    }
+    frame = pl.DataFrame(columns).cast(dtype)
+    softened = [feature.name for feature in TableEncoder().fit(frame).features_ if feature.aepc]
+    expected = ["row"] * dtype.is_float() + ["sparse", "amount"]
+    assert softened == frame.aepc.fit().columns == expected

@@ -66,6 +66,17 @@ class TestHeldOutRows:
         assert model.table_encoder_.features_ == expected
         assert expected != TableEncoder().fit(X, y).features_
 
+    @pytest.mark.parametrize("kind", [RaTabRegressor, RaTabClassifier])
+    def test_aepc_has_the_target_when_every_row_is_in_a_fold(self, quick, normal, kind):
+        X, settings = normal(400).select(pl.all().exp()), aepc.Settings(alpha_rule="least_squares")
+        y = X["a"] > 3
+        model = kind(**quick, validation_fraction=0.5, preprocessing=settings).fit(X, y)
+        expected = X.with_columns(y=y).aepc.fit("y", settings=settings)
+        for feature in model.table_encoder_.features_:
+            assert feature.aepc == pytest.approx(expected.parameters(feature.name))
+        assert model.validation_.rows == 400
+        assert model.score(X, y.cast(float)) > 0.8
+
     def test_noise_is_not_learned_out_of_fold(self, quick, normal):
         model = RaTabRegressor(**quick | {"validation_fraction": 0.5})
         _, score, baseline, rows = model.fit(

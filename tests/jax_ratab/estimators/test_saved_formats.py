@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from jax_ratab import load
+from jax_ratab import archive, load
 from jax_ratab.archive import FORMAT_VERSION
 from polars_aepc import ModelFileError
 
@@ -47,3 +47,9 @@ def test_a_file_that_asks_for_too_much_is_refused(tmp_path, change, message):
         changed.writestr("weights.safetensors", saved.read("weights.safetensors"))
     with pytest.raises(ModelFileError, match=message):
         load(tmp_path / "m")
+
+
+def test_an_array_in_fortran_order_keeps_its_values(tmp_path):
+    arrays = {"matrix": np.asfortranarray(np.arange(6.0).reshape(2, 3)), "scalar": np.ones(())}
+    archive.write(tmp_path / "m", "kind", {}, arrays)
+    np.testing.assert_equal(archive.read(tmp_path / "m", {"kind": lambda _, read: read}), arrays)

@@ -74,3 +74,9 @@ def test_inference_takes_any_number_of_rows_and_turns_dropout_off(n_rows):
 def test_the_array_parts_load_neither_polars_nor_sklearn():
     code = "import sys, jax_ratab; assert not {'polars', 'sklearn'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_an_ensemble_in_training_draws_new_dropout_at_each_call():
+    ensemble = Ensemble.stack([mlp(0, dropout=0.5), mlp(1, dropout=0.5)])
+    ensemble.train()
+    assert not np.allclose(ensemble(BATCH), ensemble(BATCH))

@@ -1,7 +1,10 @@
 """The loop, on a linear model whose steps NumPy can repeat."""
 
+import gc
 import itertools
+import math
 import os
+from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -9,8 +12,10 @@ import optax
 import pytest
 import threadpoolctl
 from flax import nnx
+from jax.extend.backend import get_backend
 
 from jax_ratab import Batch, DivergenceError, Ensemble, Regression, Topology
+from jax_ratab.training import loop, step
 from jax_ratab.training.batches import Examples
 from jax_ratab.training.finetuning import SupervisedLoss
 from jax_ratab.training.loop import EarlyStopping, train
@@ -30,11 +35,11 @@ class Line(nnx.Module):
 
 def batches():
     rng = np.random.default_rng(0)
-    for step in itertools.count():
+    for number in itertools.count():
         x = rng.normal(size=(MEMBERS, ROWS, 2)).astype(np.float32)
         batch = Batch(x, x[..., :0].astype(np.int32), np.zeros_like(x, bool))
         target, weight = x @ np.float32([[2], [-1]]), rng.random(x.shape[:-1], np.float32)
-        yield 1 + step // STEPS_AN_EPOCH, Examples(batch, target, weight)
+        yield 1 + number // STEPS_AN_EPOCH, Examples(batch, target, weight)
 
 
 def numpy_run(steps):
@@ -110,3 +115,42 @@ def test_no_setting_of_the_process_is_left_changed():
     with pytest.raises(DivergenceError):
         run(1, source=((epoch, e._replace(target=e.target + np.inf)) for epoch, e in batches()))
     assert settings() == before
+
+
+@pytest.fixture
+def slow_steps(monkeypatch):
+    """A clock on which each step takes one second."""
+    now, run_steps = [0], step.run_steps
+
+    def timed(*arguments, **options):
+        first, end = arguments[-1]
+        now[0] += end - first
+        return run_steps(*arguments, **options)
+
+    monkeypatch.setattr(step, "run_steps", timed)
+    monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=lambda: now[0]))
+
+
+@pytest.mark.parametrize("limit", [0.5, 3, 27.5])
+def test_a_time_limit_stops_within_a_step(slow_steps, limit):
+    slopes, history = run(1000, time_limit=limit)
+    assert history[-1]["step"] == math.ceil(limit)
+    np.testing.assert_allclose(slopes, numpy_run(math.ceil(limit))[0], atol=1e-5)
+
+
+def test_a_run_that_ran_out_of_time_in_a_chunk_resumes_there(slow_steps, tmp_path):
+    for limit in 7, 5, 20, 100:
+        slopes, history = run(47, time_limit=limit, checkpoint_dir=tmp_path)
+    np.testing.assert_array_equal(slopes, run(47)[0])
+    assert history == [pytest.approx(record) for record in run(47)[1]]
+
+
+def test_the_compiled_code_of_earlier_networks_is_freed(monkeypatch):
+    monkeypatch.setattr(step, "_MOST_PROGRAMS_COMPILED", 2)
+    monkeypatch.setattr(step, "_compiled", set())
+    counts = []
+    for rate in range(1, 8):
+        run(1, optax.sgd(rate / 100))
+        gc.collect()
+        counts.append(len(get_backend().live_executables()))
+    assert counts[4] == counts[6] < counts[5]

@@ -15,7 +15,7 @@ def numbered(start, stop):
 
 
 def batches(rows, target=None, *, size, count):
-    _, steps = open_source(rows, target, Classification(99), n_members=2, size=size, seed=0)
+    _, steps = open_source(rows, 2, size, 0, Classification(99), target)
     return list(itertools.islice(steps, count))
 
 

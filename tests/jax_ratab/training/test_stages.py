@@ -228,3 +228,14 @@ def test_calibration_undoes_overconfidence():
     )
     assert raw.mean() > 0.93
     assert calibrated.mean() == pytest.approx(0.78, abs=0.06)
+
+
+def test_each_member_may_have_its_own_encoding_of_the_rows():
+    mirrored = BATCH._replace(numeric=-BATCH.numeric)
+    rows, folds = Batch(*map(np.stack, zip(BATCH, mirrored, strict=True))), np.arange(200) % 2
+    options = {"folds": folds, "optimizer": adamw(3e-2, 200), "steps": 200}
+    predictor, history = finetune(Ensemble.stack([mlp(0), mlp(1)]), rows, Y, **options)
+    assert np.mean((infer(predictor.networks, rows)[..., 0] - Y) ** 2) < 0.1 * Y.var()
+    assert min(record.get("validation", 9) for record in history) < 0.1 * Y.var()
+    with pytest.raises(ValueError, match="1 members, and rows for 2"):
+        finetune(mlp(), rows, Y)

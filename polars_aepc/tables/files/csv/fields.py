@@ -12,7 +12,7 @@ from pathlib import Path
 
 import polars as pl
 
-from polars_aepc.tables.errors import TableFileError
+from polars_aepc.tables import TableFileError
 from polars_aepc.tables.files.formats import LONGEST_ROW, open_unzipped
 from polars_aepc.tables.files.options import option
 

@@ -12,7 +12,7 @@ from typing import IO
 import polars as pl
 
 from polars_aepc.display import Update
-from polars_aepc.tables.errors import TableFileError
+from polars_aepc.tables import TableFileError
 from polars_aepc.tables.files.csv.encoding import find_encoding
 from polars_aepc.tables.files.csv.fields import CsvFile, quoted, unquote, unquoted
 from polars_aepc.tables.files.csv.rows import check_rows

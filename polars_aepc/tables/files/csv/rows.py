@@ -6,7 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from polars_aepc.display import Update, counted
-from polars_aepc.tables.errors import TableFileError
+from polars_aepc.tables import TableFileError
 from polars_aepc.tables.files.csv.fields import CsvFile, LineBlock
 from polars_aepc.tables.files.formats import has_endless_line
 from polars_aepc.tables.files.grids.header import FOOTER_ROWS, Header

@@ -7,11 +7,10 @@ from pathlib import Path
 
 import polars as pl
 
-from polars_aepc.tables import parsers
-from polars_aepc.tables.columns import by_name, is_text, unnamed
+from polars_aepc.tables import by_name, is_text, parsers, unnamed
 from polars_aepc.tables.files.csv.fields import CsvFile, quoted, unquoted
 from polars_aepc.tables.files.formats import extension, open_unzipped
-from polars_aepc.tables.files.grids.cell_counts import KINDS
+from polars_aepc.tables.files.grids.cell_counts import AMOUNTS, KINDS
 from polars_aepc.tables.files.grids.grid import Dialect, is_filled
 from polars_aepc.tables.files.grids.part import GridPart
 from polars_aepc.tables.files.output import Output, is_not_flat, joined, typed_batches, write_each
@@ -150,9 +149,7 @@ def _formulas(column: pl.Series) -> pl.Series:
     if suspects.is_empty():
         return suspects
     text = pl.lit(column[suspects]).str.strip_chars()
-    unread = [
-        read(text).is_null() for read in (parsers.amount, parsers.comma_amount, parsers.duration)
-    ]
+    unread = [KINDS[kind].read(text).is_null() for kind in (*AMOUNTS, "duration")]
     return suspects.filter(pl.select(pl.all_horizontal(unread)).to_series())
 
 

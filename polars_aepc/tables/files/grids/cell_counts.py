@@ -7,8 +7,7 @@ from typing import Literal, NamedTuple
 import polars as pl
 import polars.selectors as cs
 
-from polars_aepc.tables import parsers
-from polars_aepc.tables.parsers import Reader
+from polars_aepc.tables import Reader, parsers
 
 
 class Kind(NamedTuple):
@@ -29,11 +28,11 @@ def _dates(name: str, read: Reader, choice: str | None = None) -> dict[str, Kind
 KINDS: dict[str, Kind] = {
     "integer": Kind(parsers.integer, "number"),
     "number": Kind(parsers.number, "number", "."),
-    "comma number": Kind(parsers.comma_number, "number", ","),
+    "comma number": Kind(parsers.with_decimal_comma(parsers.number), "number", ","),
     "grouped number": Kind(parsers.grouped_number, "number", "."),
-    "grouped comma number": Kind(parsers.grouped_comma_number, "number", ","),
+    "grouped comma number": Kind(parsers.with_decimal_comma(parsers.grouped_number), "number", ","),
     "amount": Kind(parsers.amount, "number", "."),
-    "comma amount": Kind(parsers.comma_amount, "number", ","),
+    "comma amount": Kind(parsers.with_decimal_comma(parsers.amount), "number", ","),
     "ISO date": Kind(parsers.iso_date, "date"),
     **_dates("year-first", parsers.year_first),
     **_dates("day-first", parsers.day_first, "dmy"),

@@ -9,9 +9,7 @@ import polars as pl
 import polars.selectors as cs
 
 from polars_aepc.display import RowCounter, Update
-from polars_aepc.tables import parsers
-from polars_aepc.tables.columns import by_name
-from polars_aepc.tables.errors import TableFileError
+from polars_aepc.tables import TableFileError, by_name, parsers
 from polars_aepc.tables.files.grids.cell_counts import (
     AMOUNTS,
     CODE,

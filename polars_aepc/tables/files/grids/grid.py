@@ -7,8 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from polars_aepc.tables.columns import unused_name
-from polars_aepc.tables.errors import TableFileError
+from polars_aepc.tables import TableFileError, unused_name
 from polars_aepc.tables.files.csv.fields import CsvFile
 from polars_aepc.tables.files.grids.header import FOOTER_ROWS, Header, NumberedRows, find_footer
 from polars_aepc.tables.files.options import option

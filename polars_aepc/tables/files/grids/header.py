@@ -6,9 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from polars_aepc.tables.errors import TableFileError
+from polars_aepc.tables import MISSING, TableFileError
 from polars_aepc.tables.files.options import option
-from polars_aepc.tables.parsers import MISSING
 
 MOST_COLUMNS = 50_000
 LEAST_HEAD_ROWS = 10

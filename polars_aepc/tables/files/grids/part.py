@@ -8,7 +8,7 @@ import polars as pl
 import polars.selectors as cs
 
 from polars_aepc.display import Update
-from polars_aepc.tables.columns import by_name
+from polars_aepc.tables import by_name
 from polars_aepc.tables.files.grids.cell_counts import KINDS
 from polars_aepc.tables.files.grids.column_types import ColumnTypes, find_types
 from polars_aepc.tables.files.grids.grid import Grid, is_filled

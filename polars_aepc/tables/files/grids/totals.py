@@ -12,8 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from polars_aepc.tables.columns import unused_name
-from polars_aepc.tables.errors import TableFileError
+from polars_aepc.tables import TableFileError, unused_name
 from polars_aepc.tables.files.grids.grid import Grid, is_filled
 from polars_aepc.tables.files.options import option
 

@@ -12,8 +12,7 @@ from urllib.parse import unquote, urlsplit
 
 import polars as pl
 
-from polars_aepc.tables import parsers
-from polars_aepc.tables.errors import InputError, TableFileError
+from polars_aepc.tables import InputError, TableFileError, parsers
 from polars_aepc.tables.files.locations import folders
 from polars_aepc.tables.files.locations.folders import Location
 from polars_aepc.tables.files.locations.urls import Stamp, Url, is_url
@@ -80,7 +79,7 @@ def find_files(paths: Paths, reading: ReadOptions) -> list[TableFile]:
 
     Partition keys are integers or dates if all their values are, unless `reading` makes them text.
     """
-    named = locations(paths, reading)
+    named = as_locations(paths, reading)
     roots, found = [], {}
     for location in named:
         root, files = _expand(location)
@@ -100,7 +99,7 @@ def find_files(paths: Paths, reading: ReadOptions) -> list[TableFile]:
     return _with_partitions(placed, reading.text)
 
 
-def locations(paths: Paths, reading: ReadOptions) -> list[Location]:
+def as_locations(paths: Paths, reading: ReadOptions) -> list[Location]:
     """One path or URL, or several, as a list."""
 
     def parse(path: str | os.PathLike[str]) -> Location:
@@ -111,12 +110,6 @@ def locations(paths: Paths, reading: ReadOptions) -> list[Location]:
         return Url.parse(str(path), reading.storage_options)
 
     return list(map(parse, [paths] if isinstance(paths, str | os.PathLike) else paths))
-
-
-def local_inputs(paths: Paths, files: Iterable[TableFile]) -> list[Path]:
-    """What an output must keep clear of: the folders that were named, and every file."""
-    inputs = [*locations(paths, ReadOptions()), *(file.location for file in files)]
-    return [location for location in inputs if isinstance(location, Path)]
 
 
 def stamp(location: Location) -> Stamp:

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import IO, Any, Self
 from urllib.parse import unquote, urlsplit
 
-from polars_aepc.tables.errors import TableFileError
+from polars_aepc.tables import TableFileError
 
 Stamp = tuple[object, ...]
 """A file's size and version, of which at least one changes when it is written to."""

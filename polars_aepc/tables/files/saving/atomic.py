@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NoReturn
 
-from polars_aepc.tables.errors import InputError
+from polars_aepc.tables import InputError
 
 _DRAFT_PREFIX = ".partial-"
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Literal
 
-from polars_aepc.tables.errors import InputError
+from polars_aepc.tables import InputError
 from polars_aepc.tables.files.formats import EXTENSIONS, format_of
 from polars_aepc.tables.files.saving.atomic import check_writable, closed_to
 

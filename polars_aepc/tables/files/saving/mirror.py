@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from polars_aepc.tables.errors import InputError
+from polars_aepc.tables import InputError
 from polars_aepc.tables.files.locations.find import TableFile, stamp
 from polars_aepc.tables.files.locations.folders import tables_in
 from polars_aepc.tables.files.saving.atomic import check_writable, remove_abandoned_drafts

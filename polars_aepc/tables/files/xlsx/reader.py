@@ -10,7 +10,7 @@ from xml.etree.ElementTree import ParseError
 import polars as pl
 from python_calamine import CalamineError, CalamineWorkbook, CellError
 
-from polars_aepc.tables.errors import TableFileError
+from polars_aepc.tables import TableFileError
 from polars_aepc.tables.files.grids.grid import Grid, column_names, is_filled, without_footer
 from polars_aepc.tables.files.grids.header import find_header, head_rows
 from polars_aepc.tables.files.options import ReadOptions, option

@@ -13,8 +13,9 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import polars as pl
+from xlsxwriter.utility import xl_col_to_name
 
-from polars_aepc.tables.errors import TableFileError
+from polars_aepc.tables import TableFileError
 from polars_aepc.tables.files.zips import most_bytes, open_zip, read_entry
 
 MOST_CELLS_IF_SPARSE = 10_000_000
@@ -66,16 +67,12 @@ class Workbook:
             for key, value in sheet.items()
             if key.endswith("}id")
         }
+        self.sheet_names = list(self._entries)
         self.visible = [s.get("name", "") for s in sheets if s.get("state", "visible") == "visible"]
         self.counts_from_1904 = _is_set(book, "workbookPr", "date1904")
         self._was_never_calculated = _is_set(book, "calcPr", "fullCalcOnLoad")
         sizes = [own.str.len_bytes() for own in self._elements("xl/sharedStrings.xml", "si")]
         self._string_sizes = pl.concat([pl.Series(dtype=pl.UInt32), *sizes]).cast(pl.Int64)
-
-    @property
-    def sheet_names(self) -> list[str]:
-        """All of them, hidden or not."""
-        return list(self._entries)
 
     def survey(self, sheet: str) -> SheetSurvey:
         """Go through a sheet's cells."""
@@ -142,16 +139,8 @@ class Workbook:
 
 
 def cell_name(row: int, column: int) -> str:
-    """A cell as Excel calls it.
-
-    >>> cell_name(3, 28)
-    'AB3'
-    """
-    letters = ""
-    while column:
-        column, letter = divmod(column - 1, 26)
-        letters = chr(ord("A") + letter) + letters
-    return f"{letters}{row}"
+    """A cell as Excel calls it, such as `AB3` for row 3 of column 28."""
+    return f"{xl_col_to_name(column - 1)}{row}"
 
 
 def _cells(rows: pl.Series, rows_before: int) -> pl.DataFrame:

@@ -11,7 +11,7 @@ import polars as pl
 import xlsxwriter
 from python_calamine import CellError
 
-from polars_aepc.tables.columns import unnamed
+from polars_aepc.tables import unnamed
 from polars_aepc.tables.files.grids.grid import is_filled
 from polars_aepc.tables.files.grids.part import GridPart
 from polars_aepc.tables.files.output import Output, is_not_flat, typed_batches

@@ -1,12 +1,26 @@
-"""Reading a column that arrives in another dtype than it had in training."""
+"""Cleaning a column: finding its missing cells, and parsing it if it arrives as text."""
 
 from collections.abc import Callable
 
 import polars as pl
 
-from jax_ratab.encoding.missing import nan_as_null
-from polars_aepc import ColumnError
-from polars_aepc.tables import is_text, parsers
+from polars_aepc.tables import ColumnError, is_text, parsers
+
+
+def nan_as_null(column: pl.Series) -> pl.Series:
+    """The column, of any dtype, with null for NaN."""
+    return column.fill_nan(None) if column.dtype.is_float() else column
+
+
+def blank_as_null(column: pl.Series) -> pl.Series:
+    """Text as String, with null where it is blank: a file cannot tell "" from null.
+
+    A column of any other dtype stays as it is.
+    """
+    if not is_text(column.dtype):
+        return column
+    column = column.cast(pl.String)
+    return column.set(column.str.strip_chars() == "", None)
 
 
 def parse(

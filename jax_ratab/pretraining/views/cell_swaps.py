@@ -1,4 +1,4 @@
-"""What the views that replace cells share."""
+"""The views that replace cells with those of other rows, and their base class."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -31,6 +31,27 @@ class CellView(View):
         chosen = jax.random.uniform(choice_key, batch.missing.shape) < self.corruption
         masks = by_part(chosen, batch)
         return Batch(*map(jnp.where, masks, self.replacements(batch, carried, key), batch))
+
+
+@dataclass(frozen=True)
+class Shuffling(CellView):
+    """Each chosen cell comes from the same column of another row of the batch."""
+
+    def replacements(self, batch: Batch, carried: Any, key: PRNGKeyArray) -> Batch:
+        """A donor for each cell."""
+        donors = by_part(other_rows(key, *batch.missing.shape), batch)
+        return Batch(
+            *(jnp.take_along_axis(p, own, axis=0) for p, own in zip(batch, donors, strict=True))
+        )
+
+
+@dataclass(frozen=True)
+class CutMix(CellView):
+    """All of a row's chosen cells come from one other row of the batch."""
+
+    def replacements(self, batch: Batch, carried: Any, key: PRNGKeyArray) -> Batch:
+        """A donor for each row."""
+        return Batch(*map(jnp.asarray, batch)).take(other_rows(key, batch.n_rows, 1)[:, 0])
 
 
 def by_part(cells: Array, batch: Batch) -> tuple[Array, Array, Array]:

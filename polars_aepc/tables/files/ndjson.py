@@ -1,22 +1,28 @@
-"""Files with a JSON object on each line."""
+"""Files with a JSON object on each line. Values that are copied between two keep their text."""
 
 import codecs
 import glob
 import shutil
 import tempfile
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import polars as pl
 import polars.selectors as cs
 
-from polars_aepc.tables.errors import TableFileError
+from polars_aepc.tables import TableFileError
 from polars_aepc.tables.files.formats import LONGEST_ROW, has_endless_line, open_unzipped
 from polars_aepc.tables.files.grids.lossless import changed_by_rounding
 from polars_aepc.tables.files.locations.find import TableFile
+from polars_aepc.tables.files.output import Output, joined, typed_batches
 from polars_aepc.tables.files.part import Part
+
+_BLOCK_SIZE = 1 << 19
+_Objects = list[dict[str, msgspec.Raw]]
+_DECODER = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,3 +69,49 @@ def _scan(path: Path, **options: Any) -> pl.LazyFrame:
                 return pl.scan_ndjson(copy, **options)
     # Polars would take a name such as `a[1].ndjson` for a pattern.
     return pl.scan_ndjson(glob.escape(str(path)), **options)
+
+
+def write_ndjson(output: Output, draft: Path) -> None:
+    """A row from NDJSON keeps its keys and their order. Any other has all the columns."""
+    output.check_types(_has_no_json)
+    names = output.schema().names()
+    as_text = output.text_columns(NdjsonPart)
+    changed = set(output.new_schema) & set(output.table.values.collect_schema())
+
+    def copy(part: Part) -> Iterable[_Objects | pl.DataFrame]:
+        if isinstance(part, NdjsonPart):
+            return _objects(part.path)
+        return typed_batches(part, output.kept(part), as_text)
+
+    with open_unzipped(draft, "wb") as file:
+        for kept, new in output.batches(copy):
+            if isinstance(kept, pl.DataFrame):
+                file.write(_lines(output, joined(names, kept, new)))
+                continue
+            more = _DECODER.decode_lines(_lines(output, new)) if new.width else []
+            for row, values in zip(kept, more, strict=False):
+                if not changed <= row.keys():
+                    values = {k: values[k] for k in values if k in row or k not in changed}
+                row.update(values)
+            file.write(msgspec.json.Encoder().encode_lines(kept))
+
+
+def _objects(path: Path) -> Iterator[_Objects]:
+    with open_unzipped(path) as file:
+        while block := file.read(_BLOCK_SIZE) + file.readline():
+            yield _DECODER.decode_lines(block.removeprefix(codecs.BOM_UTF8))
+
+
+def _lines(output: Output, rows: pl.DataFrame) -> bytes:
+    for column in rows.select(cs.float().is_infinite().any()):
+        if column.item():
+            output.refuse(f"column {column.name!r} holds infinity, and JSON cannot. Write Parquet.")
+    return rows.write_ndjson().encode()
+
+
+def _has_no_json(dtype: pl.DataType | pl.datatypes.DataTypeClass) -> bool:
+    if isinstance(dtype, pl.Struct):
+        return any(_has_no_json(field.dtype) for field in dtype.fields)
+    if isinstance(dtype, pl.List | pl.Array):
+        return _has_no_json(dtype.inner)
+    return dtype.is_nested() or dtype == pl.Binary or isinstance(dtype, pl.BaseExtension)

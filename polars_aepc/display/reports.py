@@ -1,10 +1,16 @@
-"""The look of every figure, in both packages' reports."""
+"""What both reports share: the style of their figures, and the page. Importing it loads Plotly."""
 
 import html
+import json
 from collections.abc import Sequence
+from importlib.metadata import version
 from typing import Any
 
+import jinja2
 import plotly.graph_objects as go
+from plotly.offline import get_plotlyjs
+
+from polars_aepc.display import wording
 
 BLUE, ORANGE, GREEN, PURPLE, GREY, INK = (
     *("#2563c9", "#e07b1a", "#16917a", "#8a56c2"),
@@ -62,3 +68,24 @@ def ranking(names: Sequence[object], bars: Sequence[Any], **layout: Any) -> go.F
         bar.update(y=list(range(len(names))), orientation="h")
     axis = named_axis(names, range=[len(names) - 0.5, -0.5])
     return new_figure(bars, 90 + 22 * len(names), yaxis=axis, barmode="stack", **layout)
+
+
+def render_page(package: str, template: str, **context: Any) -> str:
+    """One HTML page from a template of `package`. Every value is escaped."""
+    loaders = [jinja2.PackageLoader(name) for name in (package, "polars_aepc.display")]
+    environment = jinja2.Environment(
+        loader=jinja2.ChoiceLoader(loaders),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "counted": wording.counted,
+        "figure": wording.figure,
+        "share": wording.share,
+        "plain": lambda figure: json.loads(figure.to_json()),
+    }
+    return environment.get_template(template).render(
+        **context, plotly=get_plotlyjs(), version=version("jax-ratab")
+    )

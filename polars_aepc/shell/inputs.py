@@ -1,0 +1,35 @@
+"""A command's input files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from polars_aepc.shell.options import FileOptions, column_names
+from polars_aepc.tables import files
+
+
+class Inputs:
+    """The files that a command's arguments name, found but not yet read.
+
+    Args:
+        reading: The `options` as `FileOptions.reading` gives them.
+
+    Attributes:
+        local: The local files and folders, which no output may replace or lie in.
+    """
+
+    def __init__(
+        self, paths: Sequence[str], options: FileOptions, reading: files.ReadOptions
+    ) -> None:
+        self._text, self.reading = options.text, reading
+        self.named, self.files = (
+            files.as_locations(paths, reading),
+            files.find_files(paths, reading),
+        )
+        found = [*self.named, *(file.location for file in self.files)]
+        self.local = [location for location in found if isinstance(location, Path)]
+
+    def read(self) -> files.Table:
+        """The files as one table, which must have the columns that `--text` names."""
+        table = files.read_files(self.files, self.reading, progress=True)
+        column_names(self._text, table.values.collect_schema(), table.source)
+        return table

@@ -1,1 +1,0 @@
-"""Files with a JSON object on each line."""
