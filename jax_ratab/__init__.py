@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from jax_ratab.networks.batch import Batch, Layout
 from jax_ratab.networks.decoder import MLPDecoder, Reconstruction
-from jax_ratab.networks.encoders.ft_transformer import FTTransformer
-from jax_ratab.networks.encoders.mlp import MLP
+from jax_ratab.networks.encoders import MLP, FTTransformer
 from jax_ratab.networks.encoders.t2g_former import FeatureGraph, T2GFormer, Topology
 from jax_ratab.networks.ensemble import Ensemble
 from jax_ratab.networks.inference import infer
@@ -22,20 +21,9 @@ from jax_ratab.pretraining.losses import (
 )
 from jax_ratab.pretraining.low_rank import truncate
 from jax_ratab.pretraining.pretrainer import Pretrainer
-from jax_ratab.pretraining.views.cell_swaps import CutMix, Shuffling
-from jax_ratab.pretraining.views.masking import Masking
-from jax_ratab.pretraining.views.mixup import Mixup
-from jax_ratab.pretraining.views.ratab import RaTabView
-from jax_ratab.pretraining.views.view import View
-from jax_ratab.tasks.classification import Classification
-from jax_ratab.tasks.predictor import Predictor
-from jax_ratab.tasks.regression import Regression
-from jax_ratab.tasks.task import Task
-from jax_ratab.training.finetuning import finetune
-from jax_ratab.training.loop import DivergenceError
-from jax_ratab.training.optimizer import adamw, muon
-from jax_ratab.training.pretraining import pretrain
-from jax_ratab.training.validation import out_of_fold
+from jax_ratab.pretraining.views import CutMix, Masking, Mixup, RaTabView, Shuffling, View
+from jax_ratab.tasks import Classification, Predictor, Regression, Task
+from jax_ratab.training import DivergenceError, adamw, finetune, muon, out_of_fold, pretrain
 
 if TYPE_CHECKING:
     from jax_ratab.encoding.table_encoder import TableEncoder

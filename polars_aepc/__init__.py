@@ -1,7 +1,7 @@
 """Adaptive Excess-Preserving Clipping. Importing it registers `.aepc` on expressions and frames."""
 
-from polars_aepc.method.settings import Settings
-from polars_aepc.model.model import Model, load
+from polars_aepc.method import Settings
+from polars_aepc.model import Model, load
 from polars_aepc.namespaces import FrameNamespace, col
 from polars_aepc.streaming.cluster import fit_files
 from polars_aepc.tables import (

@@ -8,8 +8,8 @@ import polars as pl
 from polars_aepc.expressions import fit, frame_transform
 from polars_aepc.expressions.frame_transform import Frame
 from polars_aepc.expressions.transform import Fitted, for_each_column, restore_or_fail, soften, tail
-from polars_aepc.method.settings import PUBLISHED, Settings
-from polars_aepc.model.model import Model
+from polars_aepc.method import PUBLISHED, Settings
+from polars_aepc.model import Model
 from polars_aepc.streaming.choice import Columns
 from polars_aepc.streaming.fit import fit as fit_source
 from polars_aepc.streaming.sources import FrameSource

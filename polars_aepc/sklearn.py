@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from polars_aepc import tables
 from polars_aepc.expressions import frame_transform
-from polars_aepc.method.settings import PUBLISHED, AlphaRule, Settings, Sides
+from polars_aepc.method import PUBLISHED, AlphaRule, Settings, Sides
 from polars_aepc.namespaces import FrameNamespace
 
 TargetType = Literal["auto", "classes"]

@@ -37,8 +37,8 @@ PRETRAINING: Changes = {"defaults": {}, "noise=0": {"noise": 0}}
 LEAST_SQUARES: Changes = {
     "least-squares α": {"preprocessing": Settings(alpha_rule="least_squares")}
 }
-# With all labels there are no folds; with few there are, so AEPC has no target. Pre-training's
-# effects are small, and take every table to show.
+# With all labels there are validation rows, and so no folds. Pre-training's effects are small, and
+# take every table to show.
 RUNS = [
     ("all", TABLES, NETWORK | LEAST_SQUARES),
     ("few", TABLES, FOLDS),

@@ -3,7 +3,7 @@
 from jax_ratab.cli.demo import demo
 from jax_ratab.cli.fit import fit
 from jax_ratab.cli.predict import embed, predict
-from jax_ratab.training.loop import DivergenceError
+from jax_ratab.training import DivergenceError
 from polars_aepc.shell import command_line
 
 app = command_line(

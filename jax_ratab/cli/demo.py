@@ -42,14 +42,8 @@ def _what_aepc_changed(train: pl.DataFrame) -> Table:
     changed = (train.select(features.tail(params)) != 0).sum().row(0, named=True)
     before = largest.row(0, named=True)
 
-    table = _table(
-        "What AEPC changed most",
-        "column",
-        "rows changed",
-        "upper cap",
-        "excess kept",
-        "largest value",
-    )
+    figures = "rows changed", "upper cap", "excess kept", "largest value"
+    table = _table("What AEPC changed most", "column", *figures)
     for name in sorted(before, key=lambda name: softened[name] / before[name])[:_COLUMNS_SHOWN]:
         fitted = params.item(0, name)
         table.add_row(

@@ -10,27 +10,25 @@ import typer
 import jax_ratab
 from jax_ratab.cli.options import TrainingOptions
 from jax_ratab.cli.task import TaskName, infer_task
-from jax_ratab.cli.training_files import Roles
+from jax_ratab.cli.training_files import ColumnOptions
 from polars_aepc import shell
 from polars_aepc.display import counted, figure, progress_bar
 from polars_aepc.tables import InputError
 from polars_aepc.tables.files import check_clear_of_inputs, check_writable
 
 if TYPE_CHECKING:
-    from jax_ratab.tasks.task import Validation
+    from jax_ratab.tasks import Validation
 
 
 def fit(
-    files: shell.Files,
     output: Annotated[Path, shell.output_option("Where to save the model.")],
-    roles: Roles,
+    roles: ColumnOptions,
     settings: TrainingOptions,
     file_options: shell.FileOptions,
     task: Annotated[TaskName | None, typer.Option(help="Overrides the inferred task.")] = None,
     report: Annotated[
         Path | None, shell.output_option("Also save an HTML report.", "--report")
     ] = None,
-    as_json: shell.AsJson = False,
 ) -> None:
     """Train a model on a table of any size, and save it.
 
@@ -43,7 +41,7 @@ def fit(
     # Imported here so that `ratab --help` does not wait for scikit-learn and Plotly.
     from jax_ratab.report.report import Report
 
-    inputs = roles.inputs(files, file_options)
+    inputs = roles.inputs(file_options)
     local = [path for own in inputs.values() for path in own.local]
     _check_outputs(output, report, settings.checkpoint, local)
     if settings.checkpoint:
@@ -55,15 +53,13 @@ def fit(
     reason = "set by --task" if task else "there is no --target"
     if roles.target is not None and not task:
         task, reason = infer_task(rows, roles.target, source)
-    if not as_json:
+    if not file_options.as_json:
         shell.print_notices(notices)
         typer.echo(f"Task: {task or 'embedding'} ({reason})")
 
     model: Any
     if task:
-        kind = (
-            jax_ratab.RaTabRegressor if task == TaskName.REGRESSION else jax_ratab.RaTabClassifier
-        )
+        kind = jax_ratab.RaTabRegressor if task == "regression" else jax_ratab.RaTabClassifier
         model = kind(**parameters)
         findings = Report.fit(model, rows, roles.target, **arguments)
     else:
@@ -73,11 +69,11 @@ def fit(
     if report:
         with progress_bar(show=True) as show:
             show("Drawing the report", 0, None, "")
-            findings.save(report, title=shell.title_of(files))
+            findings.save(report, title=shell.title_of(file_options.files))
 
-    used, scores = [f.name for f in model.table_encoder_.features_], findings.validation
+    used, scores = model.table_encoder_.used_columns, findings.validation
     left_out = model.table_encoder_.skipped_ | left_out
-    if as_json:
+    if file_options.as_json:
         results = {"task": task or "embedding", "columns": used, "left_out": left_out}
         validation = scores and scores._asdict()
         shell.print_json({"model": output, **results, "validation": validation, "notices": notices})
@@ -106,7 +102,7 @@ def _check_outputs(
 
 
 def _silence_orbax() -> None:
-    """When a write fails, each of its threads prints a traceback before the error is raised."""
+    """Keep Orbax's threads from each printing a traceback when a write fails."""
     for name in ("absl", "asyncio"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
     show = sys.unraisablehook
@@ -118,7 +114,7 @@ def _silence_orbax() -> None:
 def _score_line(scores: "Validation | None", task: TaskName) -> str:
     if scores is None:
         return "No validation score: there are too few rows to hold any out"
-    guess = "the mean" if task == TaskName.REGRESSION else "the commonest class"
+    guess = "the mean" if task == "regression" else "the commonest class"
     return (
         f"Validation {scores.metric}: {figure(scores.score, 4)} on {scores.rows:,} held-out rows "
         f"(always predicting {guess}: {figure(scores.baseline, 4)})"

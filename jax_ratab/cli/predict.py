@@ -1,7 +1,6 @@
 """`ratab predict` and `ratab embed`, which add a model's output to a table."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,55 +17,54 @@ if TYPE_CHECKING:
     from jax_ratab.estimators.base import RaTabModel
 
 
-@dataclass(frozen=True, kw_only=True)
-class Job:
-    """The arguments of both commands."""
-
-    files: shell.Files
-    model: Annotated[Path, typer.Option(help="A model that `ratab fit` saved.")]
-    output: Annotated[Path, shell.output_option("Its extension picks the format.")]
-    as_json: shell.AsJson = False
+ModelPath = Annotated[Path, typer.Option("--model", help="A model that `ratab fit` saved.")]
+OutputPath = Annotated[Path, shell.output_option("Its extension picks the format.")]
+_Outputs = Callable[[pl.DataFrame], pl.DataFrame]
 
 
-def predict(job: Job, options: shell.FileOptions) -> None:
+def predict(model_path: ModelPath, output: OutputPath, options: shell.FileOptions) -> None:
     """Write the input's columns, then `prediction`, and for classes their probabilities.
 
     \b
     Example:
       ratab predict new.csv --model wine.ratab -o predictions.csv
     """
-    model = jax_ratab.load(job.model)
+    model = jax_ratab.load(model_path)
     if isinstance(model, jax_ratab.RaTabEmbedder):
-        raise ModelFileError(f"{job.model} was fitted without --target, so it can only embed.")
-    _write(job, options, model, lambda rows: model.with_predictions(rows)[:, rows.width :])
+        raise ModelFileError(f"{model_path} was fitted without --target, so it can only embed.")
+    _write(model, lambda X: model.with_predictions(X)[:, X.width :], (model_path, output), options)
 
 
-def embed(job: Job, options: shell.FileOptions) -> None:
+def embed(model_path: ModelPath, output: OutputPath, options: shell.FileOptions) -> None:
     """Write the input's columns, then each row's vector: `embedding_0`, `embedding_1` and so on.
 
     \b
     Example:
       ratab embed customers.csv --model customers.ratab -o vectors.parquet
     """
-    model = jax_ratab.load(job.model)
+    model = jax_ratab.load(model_path)
 
     def vectors(rows: pl.DataFrame) -> pl.DataFrame:
         return pl.DataFrame({f"embedding_{i}": x for i, x in enumerate(model.embed(rows).T)})
 
-    _write(job, options, model, vectors)
+    _write(model, vectors, (model_path, output), options)
 
 
 def _write(
-    job: Job, options: shell.FileOptions, model: "RaTabModel", outputs: Callable[..., pl.DataFrame]
+    model: "RaTabModel", outputs: _Outputs, paths: tuple[Path, Path], options: shell.FileOptions
 ) -> None:
+    from jax_ratab.encoding.categories import Category
     from jax_ratab.encoding.lazy_columns import pieces_for
 
     # A file of one row cannot show that its category `12` is text. The model can.
-    encoder = model.table_encoder_
-    reading = options.reading(text=encoder.text_columns, typed=encoder.measured_columns, checked=())
-    inputs = shell.Inputs(job.files, options, reading)
-    shell.prepare_output(job.output, "a table", [*inputs.local, job.model])
-    table, used = inputs.read(), [feature.name for feature in encoder.features_]
+    used, fitted = model.table_encoder_.used_columns, model.table_encoder_.features_
+    categories = {f.name: f.stored_as for f in fitted if isinstance(f, Category)}
+    text = [name for name, stored_as in categories.items() if stored_as == "text"]
+    reading = options.reading(text=text, typed=set(used) - set(categories), checked=())
+    model_path, output = paths
+    inputs = shell.Inputs(options, reading)
+    shell.prepare_output(output, "a table", [*inputs.local, model_path])
+    table = inputs.read()
     schema = table.values.collect_schema()
     require(used, schema, table.source)
 
@@ -76,10 +74,10 @@ def _write(
         raise ColumnError(f"{table.source} already has a column {taken[0]!r}. Rename it.")
     with progress_bar(show=True, delay=1) as show:
         rows = map(outputs, pieces_for(features, added))
-        notices = table.notices() + write_table(Output(job.output, table, added, rows, show))
-    if job.as_json:
+        notices = table.notices() + write_table(Output(output, table, added, rows, show))
+    if options.as_json:
         results = {"rows": table.n_rows, "added": added.names(), "notices": notices}
-        shell.print_json({"output": job.output, **results})
+        shell.print_json({"output": output, **results})
     else:
         shell.print_notices(notices)
-        typer.echo(f"Wrote {counted(table.n_rows, 'row')} to {job.output}")
+        typer.echo(f"Wrote {counted(table.n_rows, 'row')} to {output}")

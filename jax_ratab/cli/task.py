@@ -1,6 +1,6 @@
 """Telling classification from regression."""
 
-from enum import StrEnum
+from typing import Literal
 
 import polars as pl
 
@@ -8,12 +8,7 @@ from polars_aepc.tables import InputError, by_name, is_text
 
 _VALUES_SHOWN = 8
 
-
-class TaskName(StrEnum):
-    """What kind of thing is predicted."""
-
-    CLASSIFICATION = "classification"
-    REGRESSION = "regression"
+TaskName = Literal["classification", "regression"]
 
 
 def infer_task(rows: pl.LazyFrame, target: str, source: str) -> tuple[TaskName, str]:
@@ -24,7 +19,7 @@ def infer_task(rows: pl.LazyFrame, target: str, source: str) -> tuple[TaskName, 
     """
     column, dtype = by_name(target), rows.collect_schema()[target]
     column = (column.fill_nan(None) if dtype.is_float() else column).alias("value")
-    # The least of each batch, so that memory does not grow with the number of different values.
+    # Only the lowest few values are kept, so that memory does not grow with their number.
     values = pl.Series("value", dtype=dtype)
     for batch in rows.select(column).drop_nulls().collect_batches(engine="streaming"):
         values = values.append(batch["value"]).unique().sort().head(_VALUES_SHOWN + 1)
@@ -32,9 +27,9 @@ def infer_task(rows: pl.LazyFrame, target: str, source: str) -> tuple[TaskName, 
         raise InputError(f"No row of {source} has a value of {target!r}.")
     shown = ", ".join([*map(repr, values.head(_VALUES_SHOWN)), "..."][: len(values)])
     if len(values) == 2:
-        return TaskName.CLASSIFICATION, f"{target!r} has two values: {shown}"
+        return "classification", f"{target!r} has two values: {shown}"
     if is_text(dtype) or dtype == pl.Boolean:
-        return TaskName.CLASSIFICATION, f"{target!r} is text: {shown}"
+        return "classification", f"{target!r} is text: {shown}"
     if dtype.is_integer():
-        return TaskName.REGRESSION, f"{target!r} holds whole numbers, taken as amounts: {shown}"
-    return TaskName.REGRESSION, f"{target!r} holds numbers"
+        return "regression", f"{target!r} holds whole numbers, taken as amounts: {shown}"
+    return "regression", f"{target!r} holds numbers"

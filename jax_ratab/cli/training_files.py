@@ -1,25 +1,21 @@
-"""The files that `ratab fit` learns from, and the part that each column plays."""
+"""The files that `ratab fit` learns from, and the role of each column."""
 
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, NamedTuple
 
 import polars as pl
-import typer
+from typer import Option
 
 from polars_aepc import shell
 from polars_aepc.tables import AN_INDEX, InputError, is_text, named_like_an_index, require
 from polars_aepc.tables.files import Table, read_files
 
 
-def _file(text: str) -> Any:
-    return typer.Option(help=text, metavar="PATH")
-
-
 class TrainingRows(NamedTuple):
     """The rows, with `parameters` for an estimator and `arguments` for its fit.
 
     Attributes:
-        left_out: The columns that have another part to play than that of a feature, and which.
+        left_out: The columns that have a role other than feature, and that role.
         notices: What the user should know about the reading.
     """
 
@@ -32,15 +28,17 @@ class TrainingRows(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Roles:
+class ColumnOptions:
     """The options that name columns, or more files."""
 
     target: Annotated[
         str | None,
         shell.column_option("What to predict; empty cells are unlabelled. Without it, only embed."),
     ] = None
-    unlabeled: Annotated[str | None, _file("More rows to pre-train on.")] = None
-    val: Annotated[str | None, _file("Validate on these rows.")] = None
+    unlabeled: Annotated[str | None, Option(help="More rows to pre-train on.", metavar="PATH")] = (
+        None
+    )
+    val: Annotated[str | None, Option(help="Validate on these rows.", metavar="PATH")] = None
     group: Annotated[str | None, shell.column_option("Hold out each of its groups whole.")] = None
     time: Annotated[str | None, shell.column_option("Hold out the rows that are latest by it.")] = (
         None
@@ -59,18 +57,18 @@ class Roles:
             raise InputError(f"{[*given, '--weight'][0]} needs --target.")
 
     def _not_features(self) -> dict[str, str]:
-        """The columns that have another part to play, besides the target."""
+        """The columns, other than the target, whose role keeps them from being features."""
         parts = {self.group: "the groups", self.weight: "the weights"}
         return {name: part for name, part in parts.items() if name is not None}
 
-    def inputs(self, paths: list[str], options: shell.FileOptions) -> dict[str, shell.Inputs]:
+    def inputs(self, options: shell.FileOptions) -> dict[str, shell.Inputs]:
         """The files for each of `X`, `X_unlabeled` and `X_val` that is given."""
         values = {self.target, self.time, self.weight}
         text = (shell.possible_names(self.categorical, self.exclude) - values) | {self.group}
         reading = options.reading(text=filter(None, text))
         others = {"X_unlabeled": self.unlabeled, "X_val": self.val}
-        given = {"X": paths} | {argument: [path] for argument, path in others.items() if path}
-        return {argument: shell.Inputs(own, options, reading) for argument, own in given.items()}
+        more = {name: replace(options, files=[path]) for name, path in others.items() if path}
+        return {name: shell.Inputs(own, reading) for name, own in ({"X": options} | more).items()}
 
     def read(self, inputs: dict[str, shell.Inputs]) -> TrainingRows:
         """Open the files."""
@@ -85,7 +83,7 @@ class Roles:
         for option in ("categorical", "exclude"):
             names = shell.column_names(getattr(self, option), schema, table.source)
             parameters[option] = [n for n in names if n not in (*targets, *self._not_features())]
-        # The estimator knows an index that has no name. Only the file shows one that has.
+        # The estimator recognises an unnamed pandas index. Only the file tells of a named one.
         named_index = {name for name in table.index if not named_like_an_index(name)}
         in_use = {*targets, *arguments.values(), *parameters["categorical"], *parameters["exclude"]}
         index = sorted(named_index - in_use)

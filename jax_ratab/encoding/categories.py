@@ -12,7 +12,7 @@ from polars_aepc.tables import is_text, parsers
 
 _LEAST_ROWS = 2
 _MOST_VALUES = 1000
-# Up to this many rows, Python looks values up sooner than Polars plans a query.
+# Up to this many rows, looking values up in a dict is faster than planning a Polars query.
 _FEW_ROWS = 1000
 
 
@@ -56,7 +56,7 @@ class Category:
                 return np.array(found, np.int32)
         text, vocabulary = pl.lit(_as_text(column)), pl.lit(pl.Series(self.values, dtype=pl.String))
         # A reader that guesses types turns "007" into 7 and "TRUE" into true, and 12 beside a gap
-        # into 12.0. Where either side is not text, compare meanings as well as spellings.
+        # into 12.0. Where either side is not text, compare parsed values as well as text.
         stored_as = {self.stored_as, _stored_as(column.dtype)}
         readers = [lambda text: text, *(_READERS[kind] for kind in sorted(stored_as - {"text"}))]
         codes = pl.coalesce(_position(read(text), read(vocabulary)) for read in [*readers, _folded])
@@ -73,7 +73,7 @@ _READERS = {"number": parsers.number, "boolean": parsers.boolean}
 
 
 def _folded(text: pl.Expr) -> pl.Expr:
-    """A new value that differs from a known one only by case, width or spaces is that one."""
+    """The text without differences of case, width or kind of space, to match new values by."""
     return text.str.normalize("NFKC").str.to_lowercase()
 
 

@@ -15,7 +15,7 @@ from jax_ratab.encoding.numbers import Number, as_numbers, fit_aepc
 from jax_ratab.encoding.table_encoder import TableEncoder
 from jax_ratab.networks.batch import Batch
 from polars_aepc import Settings
-from polars_aepc.tables import quoted
+from polars_aepc.tables import safely_named
 
 _USING_LABELS = ("alpha_rule", "tail_weight", "target_weight", "continuity_weight")
 
@@ -32,7 +32,7 @@ def with_labels(
 ) -> TableEncoder:
     """A copy of an encoder that was fitted on `frames`, with alphas from the first one's labels."""
     columns = {
-        feature.name: pl.concat(as_numbers(quoted(frame[feature.name])) for frame in frames)
+        feature.name: pl.concat(as_numbers(safely_named(frame[feature.name])) for frame in frames)
         for feature in fitted.features_
         if isinstance(feature, Number) and feature.aepc
     }
@@ -51,7 +51,7 @@ def for_each_member(batch: Batch, frame: pl.DataFrame, encoders: list[TableEncod
     for own, encoder in zip(numeric, encoders, strict=True):
         for feature in encoder.features_:
             if isinstance(feature, Number) and feature.aepc:
-                [values] = feature.encode(quoted(frame[feature.name]))
+                [values] = feature.encode(safely_named(frame[feature.name]))
                 own[:, places[feature.name].start] = np.nan_to_num(values)
     shared = (np.broadcast_to(part, (len(encoders), *part.shape)) for part in batch[1:])
     return Batch(numeric, *shared)

@@ -26,7 +26,7 @@ class Date:
     def fit(cls, column: pl.Series) -> Self:
         """Learn from a column that has a value.
 
-        A cycle is used if the rows nearly cover it, so that later rows fall on known ground.
+        A cycle is used if the rows nearly cover it, so that later rows have phases like theirs.
         """
         time_zone = getattr(column.dtype, "time_zone", None)
         times = local_times(column, time_zone).drop_nulls()
@@ -53,7 +53,7 @@ class Date:
 
 
 def local_times(column: pl.Series, time_zone: str | None) -> pl.Series:
-    """Dates, datetimes or ISO text, as the clocks of that zone show them."""
+    """Dates, datetimes or ISO text, as local times in that zone."""
     if not isinstance(column.dtype, pl.Date | pl.Datetime):
         zoned = (
             is_text(column.dtype)

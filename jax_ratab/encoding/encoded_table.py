@@ -10,12 +10,11 @@ import polars as pl
 from jax_ratab.encoding import cross_fitting
 from jax_ratab.encoding.folds import MOST_HELD_OUT, Split
 from jax_ratab.encoding.reading import LabelledRows, TrainingTable
-from jax_ratab.encoding.spool import Spool
+from jax_ratab.encoding.shuffled_file import ShuffledFile
 from jax_ratab.encoding.table_encoder import TableEncoder
 from jax_ratab.encoding.targets import Target
 from jax_ratab.networks.batch import Batch
-from jax_ratab.training.batches import Examples, joined, taken
-from jax_ratab.training.validation import HeldOut
+from jax_ratab.training import Examples, HeldOut, concat_rows, take_rows
 from polars_aepc.tables import InputError, ReservoirSample, TableLike, pieces
 
 
@@ -59,22 +58,22 @@ class EncodedTable:
         self._members: list[TableEncoder] = []
         if not encoder.is_fitted:
             self._fit(split)
-        self.sample = joined([self._shared.transform(frame) for frame in self._frames])
+        self.sample = concat_rows([self._shared.transform(frame) for frame in self._frames])
 
     def pretraining_rows(self, n_needed: int, seed: int) -> Batch | Iterable[Batch]:
         """The sample if it has all rows or enough of them; else every row, shuffled on disk."""
         if self.sample.n_rows >= min(n_needed, self.n_rows):
             return self.sample
-        spool = Spool[Batch](seed)
+        file = ShuffledFile[Batch](seed)
         for source in self._sources:
             for piece in pieces(source, self._table.features):
-                spool.add(self._shared.transform(piece))
-        return spool
+                file.add(self._shared.transform(piece))
+        return file
 
     def labelled_rows(self, split: Split, given: TrainingTable | None, seed: int) -> FinetuningRows:
         """The labelled rows, and either the `given` validation rows or those of the split."""
         is_whole = len(self._table.labelled.weight) == self._table.n_labelled
-        rows = self._in_memory(split) if is_whole else self._spooled(split, seed)
+        rows = self._in_memory(split) if is_whole else self._on_disk(split, seed)
         if given is None:
             return rows
         held_out = HeldOut(self._weighted(given.labelled, split.target))
@@ -114,26 +113,26 @@ class EncodedTable:
         if not rows.weight[folds >= 0].any():
             return FinetuningRows(rows)
         if folds.max() == 0:
-            held = taken(rows, folds == 0)
-            return FinetuningRows(taken(rows, folds < 0), HeldOut(held), validation=held)
+            held = take_rows(rows, folds == 0)
+            return FinetuningRows(take_rows(rows, folds < 0), HeldOut(held), validation=held)
         if self._members:
             own = cross_fitting.for_each_member(rows.batch, table.labelled.features, self._members)
             rows = rows._replace(batch=own)
         return FinetuningRows(rows, HeldOut.by_folds(rows, folds), folds)
 
-    def _spooled(self, split: Split, seed: int) -> FinetuningRows:
+    def _on_disk(self, split: Split, seed: int) -> FinetuningRows:
         """A second pass, for labelled rows that do not fit in memory."""
         n_held = self._table.n_labelled * np.mean(split.folds(self._table.labelled) == 0)
-        spool, validation, rng = Spool[Examples](seed), [], np.random.default_rng(seed)
+        file, validation, rng = ShuffledFile[Examples](seed), [], np.random.default_rng(seed)
         for rows in map(LabelledRows.with_a_label, self._table):
             examples, held = self._weighted(rows, split.target), split.folds(rows) == 0
-            spool.add(taken(examples, ~held))
+            file.add(take_rows(examples, ~held))
             # One group, or one day, may be far more rows than validation needs.
             is_needed = rng.random(len(held)) * n_held < MOST_HELD_OUT
-            validation.append(taken(examples, held & is_needed))
-        if not (held_out := joined(validation)).weight.any():
-            return FinetuningRows(spool)
-        return FinetuningRows(spool, HeldOut(held_out), validation=held_out)
+            validation.append(take_rows(examples, held & is_needed))
+        if not (held_out := concat_rows(validation)).weight.any():
+            return FinetuningRows(file)
+        return FinetuningRows(file, HeldOut(held_out), validation=held_out)
 
 
 def known_labels(rows: HeldOut, target: Target) -> HeldOut:

@@ -37,7 +37,7 @@ def with_outputs(frame: Frame, outputs: Callable[[pl.DataFrame], pl.DataFrame]) 
 
 
 def pieces_for(frame: pl.LazyFrame, added: pl.Schema) -> Iterator[pl.DataFrame]:
-    """The rows in pieces so short that the columns to be `added` to one take little memory."""
+    """The rows in pieces, which are short enough for their `added` columns to stay small."""
     width = sum(dtype.size if isinstance(dtype, pl.Array) else 1 for dtype in added.values())
     for piece in pieces(frame):
         yield from piece.iter_slices(max(_CELLS_AT_ONCE // width, 1))

@@ -13,11 +13,11 @@ from jax_ratab.encoding.scaling import Scaling
 from polars_aepc import FrameNamespace, Settings
 from polars_aepc.tables import parsers, unused_name
 
-Parameters = dict[str, float | None]
+AEPCParameters = dict[str, float | None]
 """AEPC's four numbers as JSON can hold them, with None for an infinite cap."""
 
 # In measuring the scale, a value counts as at most this many times the caps' distance beyond them.
-_REACH = 10
+_MOST_CAP_DISTANCES = 10
 
 
 @dataclass(frozen=True)
@@ -26,10 +26,10 @@ class Number:
 
     name: str
     scaling: Scaling
-    aepc: Parameters | None
+    aepc: AEPCParameters | None
 
     @classmethod
-    def fit(cls, column: pl.Series, aepc: Parameters | None = None) -> Self:
+    def fit(cls, column: pl.Series, aepc: AEPCParameters | None = None) -> Self:
         """Learn the scale of a column that has a finite value, after softening it with `aepc`."""
         x = as_numbers(column).drop_nulls().to_numpy()
         values = _soften(x, **aepc).clip(*_scale_limits(x, aepc)) if aepc else x
@@ -44,7 +44,7 @@ class Number:
 
 def fit_aepc(
     columns: Mapping[str, pl.Series], target: pl.Series | None, settings: Settings | None
-) -> dict[str, Parameters]:
+) -> dict[str, AEPCParameters]:
     """Each column's caps and alphas. Rows past the end of the `target` are unlabelled."""
     if settings is None or not columns:
         return {}
@@ -89,7 +89,7 @@ def _number_or_flag(text: pl.Expr) -> pl.Expr:
     return pl.coalesce(parsers.number(text), parsers.boolean(text).cast(pl.Float64))
 
 
-def _scale_limits(x: np.ndarray, aepc: Parameters) -> tuple[float, float]:
+def _scale_limits(x: np.ndarray, aepc: AEPCParameters) -> tuple[float, float]:
     """The range within which values count towards the scale.
 
     A share of a wild value, such as 999999999 for "unknown", is still wild. It would set a scale on
@@ -101,7 +101,7 @@ def _scale_limits(x: np.ndarray, aepc: Parameters) -> tuple[float, float]:
     lower = np.quantile(x, 0.005) if lower is None else lower
     # The caps of a column that is nearly constant coincide, and its other values give the spread.
     spread = abs(upper - lower) or np.median(np.abs(x[x != upper] - upper) if np.ptp(x) else 0)
-    return lower - _REACH * spread, upper + _REACH * spread
+    return lower - _MOST_CAP_DISTANCES * spread, upper + _MOST_CAP_DISTANCES * spread
 
 
 def _soften(x: np.ndarray, **parameters: Any) -> np.ndarray:

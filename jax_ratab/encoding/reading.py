@@ -92,7 +92,15 @@ class TrainingTable:
         self.features = [name for name in self.frame.collect_schema() if name not in self.reserved]
         if not self.features:
             raise tables.ColumnError(f"No column is left to learn from, beside {self.reserved}.")
-        self._read()
+
+        sample, labelled = tables.ReservoirSample(self.frame), tables.ReservoirSample(self.frame)
+        self.counts = pl.DataFrame()
+        for rows in self:
+            sample.add(*rows)
+            labelled.add(*(rows := rows.with_a_label()))
+            self.counts = self._kind.count(rows.labels, rows.weight, self.counts)
+        self.sample, self.n_rows = LabelledRows(*sample.frames()), sample.n_rows
+        self.labelled, self.n_labelled = LabelledRows(*labelled.frames()), labelled.n_rows
 
     def require_labels(self) -> None:
         """Raise an `InputError` unless some row has a label."""
@@ -102,9 +110,7 @@ class TrainingTable:
                 f"{' or '.join(map(repr, self.target_names))} and a weight above zero."
             )
 
-    def validation_table(
-        self, X_val: tables.TableLike, y_val: TargetLike
-    ) -> "TrainingTable | None":
+    def validation_table(self, X_val: tables.TableLike, y_val: TargetLike) -> Self | None:
         """Validation rows, if there are any. Columns that were named here have the same roles."""
         if X_val is not None and y_val is None and all(isinstance(t, str) for t in self._targets):
             y_val = self._targets[0] if len(self._targets) == 1 else self._targets
@@ -115,7 +121,7 @@ class TrainingTable:
         frame = X_val if isinstance(X_val, pl.LazyFrame) else tables.as_frame(X_val, self.features)
         is_weighted = isinstance(self._weight, str) and self._weight in frame.collect_schema()
         weight = self._weight if is_weighted else None
-        other = TrainingTable(frame, y_val, self._kind, sample_weight=weight)
+        other = type(self)(frame, y_val, self._kind, sample_weight=weight)
         if sorted(other.target_names) == sorted(self.target_names):
             order = [other.target_names.index(name) for name in self.target_names]
             other.labelled = other.labelled._replace(labels=other.labelled.labels[:, order])
@@ -128,16 +134,6 @@ class TrainingTable:
                 yield self._rows(piece, start, rng)
                 start += piece.height
                 update("Reading", start, None, f"{start:,} rows")
-
-    def _read(self) -> None:
-        sample, labelled = tables.ReservoirSample(self.frame), tables.ReservoirSample(self.frame)
-        self.counts = pl.DataFrame()
-        for rows in self:
-            sample.add(*rows)
-            labelled.add(*(rows := rows.with_a_label()))
-            self.counts = self._kind.count(rows.labels, rows.weight, self.counts)
-        self.sample, self.n_rows = LabelledRows(*sample.frames()), sample.n_rows
-        self.labelled, self.n_labelled = LabelledRows(*labelled.frames()), labelled.n_rows
 
     @cached_property
     def _height(self) -> int:
@@ -154,13 +150,8 @@ class TrainingTable:
         """A column with the target's name and values is the target."""
         if isinstance(target, str) or target.name not in self.frame.collect_schema():
             return isinstance(target, str)
-        return (
-            self.frame.lazy()
-            .select(tables.by_name(target.name))
-            .collect()
-            .to_series()
-            .equals(target)
-        )
+        own = self.frame.lazy().select(tables.by_name(target.name)).collect()
+        return own.to_series().equals(target)
 
     def _rows(self, piece: pl.DataFrame, start: int, rng: np.random.Generator) -> LabelledRows:
         def read(source: str | pl.Series) -> pl.Series:
@@ -168,7 +159,7 @@ class TrainingTable:
             column = piece[source] if isinstance(source, str) else source.slice(start, len(piece))
             if is_name and column.dtype == pl.Object:
                 raise tables.ColumnError(f"Column {source!r} must hold values of one type.")
-            return nan_as_null(tables.quoted(column))
+            return nan_as_null(tables.safely_named(column))
 
         labels = [self._kind.clean(read(target), start) for target in self._targets]
         weight = 1.0 if self._weight is None else _weights(read(self._weight), start)

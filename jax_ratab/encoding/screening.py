@@ -1,4 +1,4 @@
-"""Which columns a model should not learn from, and which AEPC should not touch."""
+"""Choosing the columns that a model learns from, and those of them that AEPC softens."""
 
 import polars as pl
 

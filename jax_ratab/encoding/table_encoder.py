@@ -16,7 +16,7 @@ from jax_ratab.encoding.dates import Date
 from jax_ratab.encoding.numbers import Number, as_numbers, fit_aepc, holds_numbers
 from jax_ratab.encoding.scaling import Scaling
 from jax_ratab.encoding.screening import check_dtype, is_measurement, reason_to_leave_out
-from jax_ratab.encoding.spool import ShuffledBatches, Spool
+from jax_ratab.encoding.shuffled_file import ShuffledBatches, ShuffledFile
 from jax_ratab.encoding.targets import TargetLike, split_target
 from jax_ratab.networks.batch import Batch, Layout
 from polars_aepc import tables
@@ -76,9 +76,8 @@ class TableEncoder:
                 columns are used, and as what.
             n_rows: If `X` is itself a sample, the number of rows that it was drawn from.
         """
-        sample = tables.ReservoirSample.of(
-            X if y is None or isinstance(y, str) else tables.as_frame(X)
-        )
+        is_array = not (y is None or isinstance(y, str))
+        sample = tables.ReservoirSample.of(tables.as_frame(X) if is_array else X)
         [frame], target = sample.frames(), None
         if y is not None:
             frame, target = split_target(frame, y)
@@ -88,21 +87,16 @@ class TableEncoder:
             raise aepc.InputError("There is nothing to learn from one sample: no column varies.")
         frame = tables.keep_categories(frame, X)
         kinds, skipped = self._choose_kinds(frame, n_rows or sample.n_rows)
-        columns = {name: tables.quoted(frame[name]) for name in kinds}
+        columns = {name: tables.safely_named(frame[name]) for name in kinds}
         if X_unlabeled is not None:
             [more] = tables.ReservoirSample.of(X_unlabeled, frame.columns).frames()
             tables.require(kinds, more.columns, "the unlabelled rows")
-            columns = {
-                n: _extended(columns[n], tables.quoted(more[n]), kind) for n, kind in kinds.items()
-            }
+            columns = {n: _extended(columns[n], more[n], kind) for n, kind in kinds.items()}
         numbers = {n: c for n, c in columns.items() if kinds[n] is Number and is_measurement(c)}
         fitted = fit_aepc(numbers, target, self.aepc_settings)
-        features = {
-            name: Number.fit(column, fitted[name]) if name in fitted else kinds[name].fit(column)
-            for name, column in columns.items()
-        }
         self.features_: list[Feature] = [
-            replace(feature, name=name) for name, feature in features.items()
+            replace(Number.fit(c, fitted[n]) if n in fitted else kinds[n].fit(c), name=n)
+            for n, c in columns.items()
         ]
         self.columns_, self.skipped_ = frame.columns, skipped
         return self
@@ -111,10 +105,10 @@ class TableEncoder:
         """Encode rows. Columns match by name, and are read as the types they had in training."""
         self._require_fitted()
         frame = tables.as_frame(X, self.columns_)
-        tables.require([feature.name for feature in self.features_], frame.columns, "the table")
+        tables.require(self.used_columns, frame.columns, "the table")
         numeric, codes = [], []
         for feature in self.features_:
-            column = tables.quoted(frame.get_column(feature.name))
+            column = tables.safely_named(frame.get_column(feature.name))
             check_dtype(column)
             if isinstance(feature, Category):
                 codes.append(feature.encode(column))
@@ -141,18 +135,18 @@ class TableEncoder:
         """
         if size < 1:
             raise aepc.ParameterError(f"size must be at least 1; got {size!r}.")
-        spool = Spool[Any](seed)
+        file = ShuffledFile[Any](seed)
         for piece in tables.pieces(X, self.columns_):
             if target is None:
-                spool.add(self.transform(piece))
+                file.add(self.transform(piece))
                 continue
             if target in self.names:
                 raise aepc.ColumnError(f"The target {target!r} is among the encoder's features.")
             labels = split_target(piece, target)[1]
             tables.require_numbers(target, labels.dtype)
             batch = self.transform(piece.filter(labels.is_not_null()))
-            spool.add((batch, labels.drop_nulls().to_numpy()))
-        return ShuffledBatches(spool, size)
+            file.add((batch, labels.drop_nulls().to_numpy()))
+        return ShuffledBatches(file, size)
 
     @property
     def is_fitted(self) -> bool:
@@ -179,14 +173,9 @@ class TableEncoder:
         return {name: slice(*own) for name, own in zip(names, edges, strict=True)}
 
     @property
-    def measured_columns(self) -> list[str]:
-        """The features that were numbers or dates in training, which a reader must parse."""
-        return [f.name for f in self.features_ if not isinstance(f, Category)]
-
-    @property
-    def text_columns(self) -> list[str]:
-        """The features that were text in training, which a reader should not parse."""
-        return [f.name for f in self.features_ if isinstance(f, Category) and f.stored_as == "text"]
+    def used_columns(self) -> list[str]:
+        """The training table's columns that are not left out."""
+        return [feature.name for feature in self.features_]
 
     def save(self, path: archive.FilePath) -> None:
         """Write it to one file, atomically."""
@@ -243,7 +232,7 @@ class TableEncoder:
         exclude = column_names(self.exclude, frame.columns)
         kinds: dict[str, type[Feature]] = {}
         skipped = {}
-        for name, column in zip(frame.columns, map(tables.quoted, frame), strict=True):
+        for name, column in zip(frame.columns, map(tables.safely_named, frame), strict=True):
             if name in exclude:
                 skipped[name] = "excluded"
                 continue
@@ -285,8 +274,8 @@ def column_names(columns: Columns, present: Sequence[str]) -> set[str]:
 
 
 def _extended(column: pl.Series, more: pl.Series, kind: type[Feature]) -> pl.Series:
-    """A column and then more of it, unless their dtype would spell the values differently."""
-    check_dtype(more)
+    """The column with `more` appended, unless their dtypes would give other text for a value."""
+    check_dtype(more := tables.safely_named(more))
     if kind is Number:
         column, more = as_numbers(column), as_numbers(more).alias(column.name)
     elif tables.is_text(column.dtype) and (tables.is_text(more.dtype) or more.dtype.is_integer()):

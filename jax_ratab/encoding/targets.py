@@ -32,7 +32,7 @@ def split_target(frame: pl.DataFrame, y: TargetLike) -> tuple[pl.DataFrame, pl.S
     target = tables.as_target(y, frame.height)
     if target.name in frame.columns and frame.get_column(target.name).equals(target):
         frame = frame[[name for name in frame.columns if name != target.name]]
-    return frame, nan_as_null(tables.quoted(target))
+    return frame, nan_as_null(tables.safely_named(target))
 
 
 class ClassTarget:

@@ -13,8 +13,7 @@ from jax_ratab.networks.batch import Batch, Layout
 from jax_ratab.networks.encoders import ENCODERS
 from jax_ratab.networks.encoders.protocols import Adapts, NewEncoder
 from jax_ratab.networks.ensemble import Ensemble
-from jax_ratab.tasks.predictor import Predictor
-from jax_ratab.tasks.task import Task
+from jax_ratab.tasks import Predictor, Task
 from polars_aepc.tables import ParameterError
 
 # A table with no numeric column has no edges saved, whatever its number of bins.

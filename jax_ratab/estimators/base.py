@@ -1,6 +1,6 @@
 """What all estimators share: embedding, checking a table, and saving."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -20,7 +20,7 @@ from jax_ratab.networks.batch import Batch
 from jax_ratab.networks.encoders.protocols import NewEncoder
 from jax_ratab.networks.ensemble import Ensemble
 from jax_ratab.networks.inference import FrozenModule
-from jax_ratab.training.history import Record
+from jax_ratab.training import Record
 from polars_aepc import tables
 
 _TABLE_PARAMETERS = ("preprocessing", "categorical", "exclude")
@@ -99,9 +99,6 @@ class RaTabModel(ModelSettings, BaseEstimator):  # type: ignore[misc]
 
     def _map(self, X: tables.TableLike, function: Callable[[Batch], np.ndarray]) -> np.ndarray:
         """A function of the encoded rows, for a piece of the table at a time."""
-        return np.concatenate([function(batch) for batch in self._batches(X)])
-
-    def _batches(self, X: tables.TableLike) -> Iterator[Batch]:
         check_is_fitted(self)
         X, table = self._checked(X, least_rows=0), self.table_encoder_
         if isinstance(X, np.ndarray) and X.shape[1] != self.n_features_in_:
@@ -110,10 +107,10 @@ class RaTabModel(ModelSettings, BaseEstimator):  # type: ignore[misc]
                 f"{self.n_features_in_} features as input."
             )
         if isinstance(X, pl.LazyFrame):
-            used = [feature.name for feature in table.features_]
-            tables.require(used, X.collect_schema(), "the table")
-            X = X.select(map(tables.by_name, used))
-        return map(table.transform, tables.pieces(X, table.columns_))
+            tables.require(table.used_columns, X.collect_schema(), "the table")
+            X = X.select(map(tables.by_name, table.used_columns))
+        pieces = tables.pieces(X, table.columns_)
+        return np.concatenate([function(table.transform(piece)) for piece in pieces])
 
     def _to_archive(self) -> tuple[archive.Document, archive.Arrays]:
         parameters = {k: v for k, v in self.get_params(False).items() if k not in _TABLE_PARAMETERS}

@@ -11,7 +11,7 @@ from jax_ratab.encoding.targets import ClassTarget
 from jax_ratab.estimators.settings import ClassWeight, Flag
 from jax_ratab.estimators.supervised import RaTabEstimator
 from jax_ratab.networks.batch import Batch
-from jax_ratab.tasks.classification import Classification
+from jax_ratab.tasks import Classification
 from polars_aepc.tables import TableLike
 
 

@@ -16,7 +16,7 @@ from jax_ratab.networks.batch import Layout
 from jax_ratab.networks.encoders.embedding import RowEmbedding
 from jax_ratab.pretraining.views import VIEWS
 from jax_ratab.pretraining.views.view import View
-from jax_ratab.training.optimizer import adamw, muon
+from jax_ratab.training import adamw, muon
 
 PUBLISHED: Mapping[str, Any] = MappingProxyType(
     {
@@ -87,9 +87,9 @@ def for_pretraining(settings: ModelSettings, n_rows: int) -> Plan:
 
 
 def for_finetuning(settings: SupervisedSettings, n_rows: int, layout: Layout) -> Plan:
-    """Steps grow with the root of the rows, up to a limit; but every row is seen at least once."""
+    """Steps grow with the square root of the rows, to a limit, but cover at least one epoch."""
     size = settings.batch_size or next(s for most, s in _BATCH_SIZES.items() if n_rows <= most)
-    # A step's time follows the number of inputs, which has no limit once bins are at their fewest.
+    # A step's time grows with the number of inputs, so a very wide table gets fewer steps.
     most = min(max(5_000_000 // RowEmbedding.size_for(layout, n_bins=8), 1000), 4000)
     steps = settings.finetune_steps or max(
         min(round(18 * n_rows**0.5), most), math.ceil(n_rows / size), 500

@@ -6,7 +6,7 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from jax_ratab.encoding.reading import TrainingTable
 from jax_ratab.encoding.targets import NumericTarget
 from jax_ratab.estimators.supervised import RaTabEstimator
-from jax_ratab.tasks.regression import Regression
+from jax_ratab.tasks import Regression
 
 
 class RaTabRegressor(MultiOutputMixin, RegressorMixin, RaTabEstimator[NumericTarget]):  # type: ignore[misc]

@@ -7,6 +7,7 @@ from numbers import Integral, Real
 from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
 
 import numpy as np
+from flax import nnx
 
 from jax_ratab.archive import Document, FilePath
 from jax_ratab.encoding import targets
@@ -43,6 +44,10 @@ def _real(holds: Callable[[float], bool], interval: str) -> Rule:
     return Rule(lambda value: isinstance(value, Real) and holds(float(value)), f"in {interval}")
 
 
+def _is_encoder(value: Any) -> bool:
+    return value in list(ENCODERS) or (callable(value) and not isinstance(value, nnx.Module))
+
+
 def _is_augmentation(value: Any) -> bool:
     views = listed(value)
     return bool(views) and all(isinstance(view, View) or view in list(VIEWS) for view in views)
@@ -59,7 +64,7 @@ Share = Annotated[float, _real(lambda x: 0 <= x <= 1, "[0, 1]")]
 ShareBelowOne = Annotated[float, _real(lambda x: 0 <= x < 1, "[0, 1)")]
 Positive = Annotated[float, _real(lambda x: 0 < x < np.inf, "(0, inf)")]
 Flag = Annotated[bool, Rule(lambda x: isinstance(x, bool | np.bool_), "True or False")]
-_ENCODER = Rule(lambda x: callable(x) or x in [*ENCODERS], f"one of {[*ENCODERS]} or a function")
+_ENCODER = Rule(_is_encoder, f"one of {list(ENCODERS)}, or a function that builds a module")
 _AUGMENTATION = Rule(_is_augmentation, f"one of {list(VIEWS)}, a View, a list of those")
 _NAMES = Rule(lambda x: all(isinstance(name, str) for name in listed(x)), "a name or names")
 _PATH = Rule(lambda x: isinstance(x, str | os.PathLike), "a path")

@@ -14,12 +14,8 @@ from jax_ratab.estimators.architecture import Architecture
 from jax_ratab.estimators.recipe import Plan
 from jax_ratab.estimators.settings import ModelSettings, check_settings
 from jax_ratab.networks.ensemble import Ensemble
-from jax_ratab.tasks.predictor import Predictor
-from jax_ratab.tasks.task import Task
-from jax_ratab.training.batches import Examples
-from jax_ratab.training.finetuning import finetune
-from jax_ratab.training.loop import Trained
-from jax_ratab.training.pretraining import pretrain
+from jax_ratab.tasks import Predictor, Task
+from jax_ratab.training import Examples, Trained, finetune, pretrain
 from polars_aepc.display import progress_bar
 
 

@@ -23,17 +23,14 @@ from jax_ratab.estimators.stages import Run, finetune_encoders, pretrain_encoder
 from jax_ratab.networks.encoders.protocols import NewEncoder
 from jax_ratab.networks.ensemble import Ensemble
 from jax_ratab.networks.inference import FrozenModule
-from jax_ratab.tasks.predictor import Predictor
-from jax_ratab.tasks.task import Task, Validation
-from jax_ratab.training.batches import Examples
-from jax_ratab.training.history import Record
-from jax_ratab.training.validation import HeldOut
+from jax_ratab.tasks import Predictor, Task, Validation
+from jax_ratab.training import Examples, HeldOut, Record
 from polars_aepc.tables import TableLike, has_names
 
 T = TypeVar("T", bound=Target)
 
 _PRETRAINING_SHARE = 0.3
-# In less time than this, compiling a second stage would leave too little for the first.
+# Under a shorter time limit, compiling pre-training would leave too little for fine-tuning.
 _SECONDS_FOR_BOTH_STAGES = 20
 
 

@@ -62,7 +62,7 @@ def measured_rows(rows: Batch) -> Batch:
 
 
 def _ramps(values: AnyArray, edges: AnyArray) -> AnyArray:
-    """Tied edges leave a bin of no width, whose ramp is 0 everywhere."""
+    """Equal edges make a bin of no width, whose ramp is 0 everywhere."""
     widths = edges[..., 1:] - edges[..., :-1]
     slopes = (widths > _NARROWEST) / widths.clip(_NARROWEST)
     return ((values[..., None] - edges[..., :-1]) * slopes).clip(0, 1)

@@ -12,8 +12,8 @@ from jaxtyping import Array, PRNGKeyArray, UInt32
 class Dropout(nnx.Dropout):
     """Dropout whose mask is a hash of the key and each position.
 
-    The hash fuses into the operations around it. JAX's own generator does not on a CPU, where it
-    is slow.
+    XLA fuses the hash into the operations around it. On a CPU it cannot fuse JAX's own random
+    generator, which is slow there.
     """
 
     rngs: nnx.RngStream

@@ -47,7 +47,7 @@ class Ensemble(nnx.Module, Generic[M]):
         return nnx.merge(graph, _pick(state, index))
 
     def repeated(self, size: int) -> "Ensemble[M]":
-        """An ensemble of this many copies of the members, which take turns."""
+        """An ensemble of this many members, made by copying these in turn."""
         return self.stack([self.member(index % self.size) for index in range(size)])
 
     def __call__(self, batch: Batch) -> jax.Array:

@@ -15,7 +15,7 @@ _WEIGHT_IF_UNCHANGED = 0.2
 
 
 class Denoiser(nnx.Module):
-    """Swaps cells between rows, and guesses from an encoding which eighth each number was in.
+    """Swaps cells between rows, and guesses from an encoding each number's octile.
 
     The decoder's squared error asks only for a column's mean given the others. The bins ask for its
     whole distribution, which has more of what a target depends on.
@@ -45,7 +45,7 @@ class Denoiser(nnx.Module):
         cell_weight: Float[Array, "rows _"],
         over_features: Reduction,
     ) -> Scalar:
-        """The squared error of a linear guess at the clean row's ramps."""
+        """The squared error of a linear prediction of the clean row's ramps."""
         ramps = self.bins(batch.numeric)
         n = ramps.shape[1]
         guess = self.output(hidden)[:, : n * _N_BINS].reshape(ramps.shape)

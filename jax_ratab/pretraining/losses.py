@@ -92,11 +92,7 @@ def uniformity(embeddings: Float[Array, "rows d"], weight: Weights | None = None
 def contrast_metrics(
     views: Float[Array, "both_views d"], weight: Weights | None, *, temperature: float | Scalar
 ) -> Metrics:
-    """`contrastive_loss`, `alignment` and `uniformity`, from one matrix of cosines.
-
-    Args:
-        views: Every row's first view, and then every row's second.
-    """
+    """`contrastive_loss`, `alignment` and `uniformity`, of all first views and then all second."""
     rows, units = len(views) // 2, _unit(views)
     weights = jnp.ones(rows) if weight is None else jnp.asarray(weight)
     both, cosines = jnp.tile(weights, 2), jax.lax.stop_gradient(units @ units.T)
@@ -111,35 +107,36 @@ def contrast_metrics(
 
 @jax.custom_vjp
 def _ntxent(units: Array, scale: Scalar, cosines: Array, real: Array) -> Float[Array, " views"]:
-    """Each view's loss. Its gradient is written out, since symmetry saves half of the work."""
+    """Each view's loss. Its gradient is written by hand, since symmetry halves the work."""
     return _ntxent_forward(units, scale, cosines, real)[0]
 
 
 def _ntxent_forward(units: Array, scale: Scalar, cosines: Array, real: Array) -> tuple[Array, Any]:
     candidates = real[:, None] & real & ~jnp.eye(len(units), dtype=bool)
     logits = jnp.where(candidates, scale * cosines, -1e9)
-    tops = logits.max(axis=-1)
-    odds = jnp.exp(logits - tops[:, None])
-    totals = odds.sum(axis=-1)
+    maxima = logits.max(axis=-1)
+    exponentials = jnp.exp(logits - maxima[:, None])
+    totals = exponentials.sum(axis=-1)
     positive = jnp.tile(cosines.diagonal(len(units) // 2), 2)
-    return jnp.log(totals) + tops - scale * positive, (units, scale, logits, tops, odds, totals)
+    saved = units, scale, logits, maxima, exponentials, totals
+    return jnp.log(totals) + maxima - scale * positive, saved
 
 
 def _ntxent_backward(saved: Any, upstream: Array) -> tuple[Array, Scalar, None, None]:
-    units, scale, logits, tops, odds, totals = saved
-    as_anchor = (upstream / totals)[:, None] * odds
-    as_candidate = (upstream / totals) * jnp.exp(logits - tops)
+    units, scale, logits, maxima, exponentials, totals = saved
+    as_anchor = (upstream / totals)[:, None] * exponentials
+    as_candidate = (upstream / totals) * jnp.exp(logits - maxima)
     half = len(units) // 2
     as_pair = (upstream[:half] + upstream[half:])[:, None] * units.reshape(2, half, -1)[::-1]
-    pull = (as_anchor + as_candidate) @ units - as_pair.reshape(units.shape)
-    return scale * pull, jnp.vdot(pull, units) / 2, None, None
+    gradient = (as_anchor + as_candidate) @ units - as_pair.reshape(units.shape)
+    return scale * gradient, jnp.vdot(gradient, units) / 2, None, None
 
 
 _ntxent.defvjp(_ntxent_forward, _ntxent_backward)
 
 
 def _unit(vectors: Float[Array, "rows d"]) -> Float[Array, "rows d"]:
-    # The floor is under the root, whose derivative at a zero vector is infinite.
+    # The square is clipped before the root is taken, whose derivative at zero is infinite.
     return vectors * jax.lax.rsqrt(jnp.maximum(jnp.sum(vectors**2, -1, keepdims=True), 1e-12))
 
 

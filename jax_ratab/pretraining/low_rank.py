@@ -10,11 +10,11 @@ from jaxtyping import Array, Float, PRNGKeyArray
 Method = Literal["exact", "randomized", "tracked"]
 Weight = Float[Array, "inputs outputs"]
 Subspace = Float[Array, "directions outputs"]
-"""Orthonormal rows: the `rank` directions that are kept, or the fewer that are dropped."""
+"""Orthonormal rows: the `rank` directions that are kept, or the dropped ones if they are fewer."""
 
 _OVERSAMPLING = 10
 _POWER_ITERATIONS = 2
-# Enough, as a share of its trace, to keep a singular WᵀW positive definite in float32.
+# This share of its trace is added to WᵀW, to keep it positive definite in float32.
 _SHIFT = 2e-6
 
 

@@ -1,4 +1,4 @@
-"""An encoder with all that pre-training adds to it, and the loss of one batch."""
+"""An encoder with the modules that pre-training adds to it, and the loss of one batch."""
 
 import copy
 from collections.abc import Callable
@@ -18,7 +18,7 @@ from jax_ratab.networks.inference import output_width
 from jax_ratab.pretraining.denoising import Denoiser
 from jax_ratab.pretraining.losses import Reduction, contrast_metrics, reconstruction_loss
 from jax_ratab.pretraining.views.ratab import RaTabView
-from jax_ratab.pretraining.views.view import Step, View
+from jax_ratab.pretraining.views.view import StepNumber, View
 
 E = TypeVar("E", bound=nnx.Module)
 DecoderChoice = Literal["mlp", "mirror"] | Callable[..., Decoder]
@@ -73,7 +73,7 @@ class Pretrainer(nnx.Module, Generic[E]):
         self,
         batch: Batch,
         key: PRNGKeyArray,
-        step: Step = 0,
+        step: StepNumber = 0,
         weight: Weights | None = None,
         reconstruction_weight: float | Scalar = 0.5,
         temperature: float | Scalar = 0.2,
@@ -122,7 +122,7 @@ class Pretrainer(nnx.Module, Generic[E]):
         return loss, {"loss": loss, "reconstruction": reconstruction, **metrics}
 
     def _advance_view(
-        self, batch: Batch, weight: Weights | None, key: PRNGKeyArray, step: Step
+        self, batch: Batch, weight: Weights | None, key: PRNGKeyArray, step: StepNumber
     ) -> Any:
         if weight is not None:
             batch = batch._replace(missing=batch.missing | (weight == 0)[:, None])

@@ -5,8 +5,8 @@ import polars as pl
 
 from jax_ratab.encoding.table_encoder import TableEncoder
 from jax_ratab.networks.batch import Batch
-from jax_ratab.tasks.predictor import Predictor
-from jax_ratab.training.validation import HeldOut
+from jax_ratab.tasks import Predictor
+from jax_ratab.training import HeldOut
 
 REPEATS = 3
 
@@ -30,7 +30,7 @@ def permutation_importance(
 
 
 def _shuffled(batch: Batch, places: slice, rng: np.random.Generator) -> Batch:
-    """A date is several of a batch's columns, which move together."""
+    """Shuffle one feature's rows. A date has several columns, which are shuffled together."""
     order = rng.permutation(batch.n_rows)
     numeric, categorical, missing = (np.array(part) for part in batch)
     first_code = numeric.shape[1]

@@ -7,8 +7,8 @@ import numpy as np
 import plotly.graph_objects as go
 import polars as pl
 
-from jax_ratab.tasks.task import Validation
-from jax_ratab.training.history import Record
+from jax_ratab.tasks import Validation
+from jax_ratab.training import Record
 from polars_aepc.display import figure, reports
 
 _TALL = 420
@@ -76,7 +76,7 @@ def geometry(history: Sequence[Record]) -> go.Figure:
 
 
 def embeddings(points: np.ndarray, labels: np.ndarray | None, classes: Sequence[Any]) -> go.Figure:
-    """Points coloured by their class's code, by their value if there are no classes, or not."""
+    """Points coloured by their class's code, or by their value if there are no classes."""
 
     def dots(rows: Any, name: str | None, **marker: Any) -> go.Scatter:
         x, y = points[rows].round(2).T.tolist()

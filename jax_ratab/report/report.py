@@ -21,9 +21,8 @@ from jax_ratab.networks.batch import Batch, sample_positions
 from jax_ratab.networks.inference import infer
 from jax_ratab.report import plots
 from jax_ratab.report.importance import permutation_importance
-from jax_ratab.tasks.task import Validation
-from jax_ratab.training.batches import Examples
-from jax_ratab.training.validation import HeldOut
+from jax_ratab.tasks import Validation
+from jax_ratab.training import Examples, HeldOut
 from polars_aepc.display.reports import render_page
 from polars_aepc.tables import InputError, ReservoirSample, TableLike
 from polars_aepc.tables.files import write_text

@@ -21,17 +21,11 @@ class Predictor(nnx.Module):
     Args:
         encoders: The encoders, which it takes over.
         width: The length of their output.
-        biases: What each member gives for every row before training.
+        biases: A row for each member, with what it gives for every row before training.
         task: What the outputs mean.
     """
 
-    def __init__(
-        self,
-        encoders: Ensemble[Any],
-        width: int,
-        biases: Float[np.ndarray, "members outputs"],
-        task: Task,
-    ) -> None:
+    def __init__(self, encoders: Ensemble[Any], width: int, biases: np.ndarray, task: Task) -> None:
         self.networks = Ensemble(Network(encoders.members, Head(width, biases)))
         self.task = task
 

@@ -53,11 +53,7 @@ def shuffled(
 
 
 def streamed(
-    first_pass: Iterator[Examples],
-    later: Iterable[Examples] | None,
-    *,
-    n_members: int,
-    size: int | None,
+    first_pass: Iterator[Examples], later: Iterable[Examples] | None, members: int, size: int | None
 ) -> Batches:
     """The stream's rows in their order, the same for every member. A pass over it is an epoch.
 
@@ -72,40 +68,40 @@ def streamed(
     epoch = 1
     while pieces is not None:
         rows = None
-        for rows in recut(pieces, size):
-            yield epoch, _padded(rows, [np.arange(len(rows.weight))] * n_members, size)
+        for rows in rebatch(pieces, size):
+            yield epoch, _padded(rows, [np.arange(len(rows.weight))] * members, size)
         if rows is None:
             raise ValueError(f"The stream had no rows when it was iterated for epoch {epoch}.")
         epoch, pieces = epoch + 1, later
 
 
-def recut(pieces: Iterable[R], size: int) -> Iterator[R]:
+def rebatch(pieces: Iterable[R], size: int) -> Iterator[R]:
     """The same rows, `size` at a time, and then those left over. A piece is a pytree of arrays."""
     left = None
     for piece in pieces:
         if left is not None:
-            piece = joined([left, piece])
-        n_rows = height(piece)
+            piece = concat_rows([left, piece])
+        n_rows = count_rows(piece)
         whole = n_rows - n_rows % size
         for start in range(0, whole, size):
-            yield taken(piece, np.arange(start, start + size))
-        left = taken(piece, np.arange(whole, n_rows)) if whole < n_rows else None
+            yield take_rows(piece, np.arange(start, start + size))
+        left = take_rows(piece, np.arange(whole, n_rows)) if whole < n_rows else None
     if left is not None:
         yield left
 
 
-def height(rows: object) -> int:
+def count_rows(rows: object) -> int:
     """The number of rows in a pytree of arrays."""
     return len(jax.tree.leaves(rows)[0])
 
 
-def joined(pieces: Sequence[R]) -> R:
+def concat_rows(pieces: Sequence[R]) -> R:
     """The rows of several pytrees of arrays, as one."""
     whole: R = jax.tree.map(lambda *parts: np.concatenate(parts), *pieces)
     return whole
 
 
-def taken(rows: R, positions: Any) -> R:
+def take_rows(rows: R, positions: Any) -> R:
     """A pytree's rows at these positions, or under this mask."""
     some: R = jax.tree.map(lambda array: array[positions], rows)
     return some
@@ -114,7 +110,7 @@ def taken(rows: R, positions: Any) -> R:
 def as_seen_by(members: np.ndarray | int, rows: Examples, positions: np.ndarray) -> Examples:
     """The rows at these positions. Where each member has its own batch, `members` says whose."""
     index = (members, positions) if rows.batch.missing.ndim == 3 else positions
-    return Examples(taken(rows.batch, index), *taken(rows[1:], positions))
+    return Examples(take_rows(rows.batch, index), *take_rows(rows[1:], positions))
 
 
 def _padded(rows: Examples, positions: Sequence[np.ndarray], size: int) -> Examples:

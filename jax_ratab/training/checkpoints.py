@@ -1,4 +1,4 @@
-"""Saving a run as it goes, with Orbax, and taking it up again."""
+"""Saving checkpoints with Orbax, and resuming from them."""
 
 import os
 import re
@@ -64,7 +64,7 @@ def open_checkpoints(folder: str | os.PathLike[str], run: str) -> Iterator[Check
 
 @contextmanager
 def _uninterrupted() -> Iterator[None]:
-    """Put off Ctrl-C until the block ends. Inside Orbax it would strand its threads."""
+    """Delay Ctrl-C until the block ends. Inside Orbax it would leave threads waiting forever."""
     is_main = threading.current_thread() is threading.main_thread()
     if not is_main or signal.getsignal(signal.SIGINT) != signal.default_int_handler:
         yield

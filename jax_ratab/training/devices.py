@@ -1,4 +1,4 @@
-"""Where the arrays of a run live: weights on every device, and each batch's rows shared out."""
+"""Data parallelism: the weights are replicated on every device, and batches are sharded."""
 
 import zlib
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ T = TypeVar("T")
 @jax.tree_util.register_static
 @dataclass(frozen=True)
 class Placement:
-    """A row of devices, which may belong to several processes that all hold the same data."""
+    """A 1-D mesh of devices, which may belong to several processes that all hold the same data."""
 
     mesh: Mesh
 
@@ -37,18 +37,18 @@ class Placement:
         return self._put(tree, self.everywhere)
 
     def shard(self, chunk: T) -> T:
-        """A chunk whose third axis is rows, shared out. The step cuts off what evens the shares."""
+        """Shard a chunk's third axis, its rows. They are padded, and the step drops the padding."""
         self.require_same(chunk, "rows")
 
-        def even(array: np.ndarray) -> np.ndarray:
+        def pad(array: np.ndarray) -> np.ndarray:
             extra = -array.shape[2] % self.mesh.size
             return (
                 array.take(range(array.shape[2] + extra), axis=2, mode="wrap") if extra else array
             )
 
         by_rows = NamedSharding(self.mesh, PartitionSpec(None, None, "rows"))
-        evened: T = jax.tree.map(even, chunk)
-        return self._put(evened, by_rows)
+        padded: T = jax.tree.map(pad, chunk)
+        return self._put(padded, by_rows)
 
     def agree(self, value: np.ndarray) -> np.ndarray:
         """The first process's value, so that rounding cannot make them decide differently."""
@@ -75,14 +75,14 @@ class Placement:
         return placed
 
 
-def local(tree: T) -> T:
+def unsharded(tree: T) -> T:
     """Replicated arrays as ordinary ones, which are tied to no device."""
     arrays: T = jax.device_put(jax.device_get(tree))
     return arrays
 
 
 def checksum(tree: Any, start: int = 0) -> int:
-    """A CRC of the arrays' bytes, going on from `start`."""
+    """A CRC of the arrays' bytes, continuing the one in `start`."""
     for leaf in jax.tree.leaves(tree):
         is_key = isinstance(leaf, jax.Array) and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
         array = np.asarray(jax.random.key_data(leaf) if is_key else leaf)

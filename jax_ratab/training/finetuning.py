@@ -14,14 +14,11 @@ from jax_ratab.networks.batch import Batch, Metrics, weighted_mean
 from jax_ratab.networks.dropout import reseed
 from jax_ratab.networks.ensemble import Ensemble, as_ensemble
 from jax_ratab.networks.inference import output_width
-from jax_ratab.tasks.classification import Classification
-from jax_ratab.tasks.predictor import Network, Predictor
-from jax_ratab.tasks.regression import Regression
-from jax_ratab.tasks.task import Task
+from jax_ratab.tasks import Classification, Network, Predictor, Regression, Task
 from jax_ratab.training.batches import BATCH_SIZE, Examples, as_seen_by
 from jax_ratab.training.loop import EarlyStopping, RunOptions, Trained, train
 from jax_ratab.training.optimizer import adamw
-from jax_ratab.training.sources import Labelled, Stream, checked, open_source
+from jax_ratab.training.sources import Labelled, Stream, checked_examples, open_source
 from jax_ratab.training.topology import optimizers_for
 from jax_ratab.training.validation import HeldOut
 
@@ -99,7 +96,7 @@ def finetune(
 
     held_out = stopping = None
     if validation is not None:
-        held_out = HeldOut(checked(task, *validation))
+        held_out = HeldOut(checked_examples(task, *validation))
     elif folds is not None:
         held_out = HeldOut.by_folds(first, folds)
     if held_out:

@@ -9,7 +9,7 @@ Record = dict[str, float]
 """A line of history: `epoch`, its last `step`, the means of `loss` and the other metrics over its
 steps, and the lowest `validation` loss that was measured in it, if any was."""
 
-# On a large table the first epoch is all there is, and one mean would make no curve.
+# A large table may train for only one epoch, so that one is split into several records.
 _STEPS_PER_EARLY_RECORD = 40
 
 
@@ -39,11 +39,6 @@ def record_steps(
         for name, values in metrics.items():
             mean = record.get(name, 0.0)
             record[name] = mean + (float(values[new].mean()) - mean) * len(new) / n_steps
-
-
-def record_validation(history: list[Record], loss: float) -> None:
-    """Add a validation loss to the latest record."""
-    history[-1]["validation"] = min(loss, history[-1].get("validation", loss))
 
 
 def steps_done(history: Sequence[Record]) -> int:

@@ -24,8 +24,8 @@ from threadpoolctl import threadpool_limits
 from jax_ratab.networks.ensemble import Ensemble
 from jax_ratab.training import step
 from jax_ratab.training.batches import Batches, Examples
-from jax_ratab.training.devices import Placement, checksum, local
-from jax_ratab.training.history import Record, record_steps, record_validation, steps_done
+from jax_ratab.training.devices import Placement, checksum, unsharded
+from jax_ratab.training.history import Record, record_steps, steps_done
 from jax_ratab.training.optimizer import Optimizer, as_pytree
 from jax_ratab.training.step import Objective, Program, TrainState, Variables
 
@@ -204,7 +204,8 @@ def _judge(
     """Keep the best variables, and note in `progress` whether validation has stalled."""
     done = progress.validated_at = steps_done(progress.history)
     _require_finite(bool(np.isfinite(loss).all()), "validation loss", done)
-    record_validation(progress.history, float(loss.mean()))
+    record = progress.history[-1]
+    record["validation"] = min(float(loss.mean()), record.get("validation", math.inf))
     state, improved = step.keep_best(state, loss)
     if improved:
         progress.improved_at = done
@@ -214,7 +215,7 @@ def _judge(
 
 
 def _run_name(program: Program, state: TrainState, first: Chunk, inputs: Any) -> str:
-    """A name that changes with the step's operations, its numbers, its start and its first rows."""
+    """A checksum of the step's operations, the settings, the initial state and the first rows."""
     examples = jax.tree.map(lambda array: array[0], first.examples)
     shapes = jax.tree.map(lambda array: jax.ShapeDtypeStruct(array.shape, array.dtype), state)
     jaxpr = jax.make_jaxpr(step.advance)(program, shapes, examples)
@@ -244,6 +245,6 @@ def _require_finite(finite: bool, what: str, done: int) -> None:
 
 
 def _ensemble(graph: nnx.GraphDef[Any], variables: Variables) -> Ensemble[Any]:
-    members = nnx.merge(graph, *local(variables), copy=True)
+    members = nnx.merge(graph, *unsharded(variables), copy=True)
     members.eval()
     return Ensemble(members)

@@ -1,7 +1,7 @@
-"""Two optimisers, whose numbers change without compiling.
+"""AdamW and Muon, in a form in which a new learning rate needs no new compilation.
 
 An optax optimiser is a pair of closures, so each new one is compiled anew. These are pytrees with
-their numbers as leaves, which `jax.jit` takes as arguments.
+their settings as leaves, which `jax.jit` takes as arguments.
 """
 
 from collections.abc import Callable
@@ -62,8 +62,8 @@ def _muon(
     learning_rate: float, steps: float, weight_decay: float, gate_rate: float, sparsity: float
 ) -> Optimizer:
     def schedule(step: jax.Array) -> jax.Array:
-        warmth = jnp.minimum(0.1 + 0.9 * step / jnp.minimum(_WARM_UP_STEPS, 0.3 * steps), 1)
-        return warmth * (1 + jnp.cos(jnp.pi * jnp.minimum(step / steps, 1))) / 2
+        warm_up = jnp.minimum(0.1 + 0.9 * step / jnp.minimum(_WARM_UP_STEPS, 0.3 * steps), 1)
+        return warm_up * (1 + jnp.cos(jnp.pi * jnp.minimum(step / steps, 1))) / 2
 
     adam, decay = optax.scale_by_adam(b2=0.95), optax.add_decayed_weights(weight_decay)
     by_role = {
@@ -90,20 +90,22 @@ def _muon(
 
 
 @jax.tree_util.register_static
-class _Roles(tuple[str, ...]):
+class _ParameterRoles(tuple[str, ...]):
     """The role of each parameter, in the order of the pytree's leaves."""
 
 
 def _partition(by_role: dict[str, Optimizer]) -> Optimizer:
     """Roles are kept in the state, because `nnx.Optimizer` shows variable types only to `init`."""
 
-    def partition(roles: _Roles, params: Any) -> Optimizer:
+    def partition(roles: _ParameterRoles, params: Any) -> Optimizer:
         structure = jax.tree.structure(params)
         return optax.partition(by_role, lambda _: jax.tree.unflatten(structure, roles))
 
     def init(params: Any) -> Any:
         nodes = jax.tree.leaves_with_path(params, lambda node: isinstance(node, nnx.Variable))
-        roles = _Roles(_role(path, node) for path, node in nodes for _ in jax.tree.leaves(node))
+        roles = _ParameterRoles(
+            _role(path, node) for path, node in nodes for _ in jax.tree.leaves(node)
+        )
         return roles, partition(roles, params).init(params)
 
     def update(gradients: Any, state: Any, params: Any) -> Any:

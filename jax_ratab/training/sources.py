@@ -10,7 +10,7 @@ import numpy as np
 import numpy.typing as npt
 
 from jax_ratab.networks.batch import Batch
-from jax_ratab.tasks.task import Task
+from jax_ratab.tasks import Task
 from jax_ratab.training.batches import Batches, Examples, shuffled, streamed
 
 Labelled = tuple[Batch, npt.ArrayLike] | tuple[Batch, npt.ArrayLike, npt.ArrayLike]
@@ -40,7 +40,7 @@ def open_source(
             raise ValueError("There are no rows to train on.")
         if rows.missing.shape[:-2] not in [(), (n_members,)]:
             raise ValueError(f"There are {n_members} members, and rows for {len(rows.missing)}.")
-        whole = checked(task, rows, target, weight)
+        whole = checked_examples(task, rows, target, weight)
         return whole, shuffled(whole, n_members=n_members, size=size, seed=seed, folds=folds)
     if not (target is weight is folds is None):
         raise ValueError(
@@ -53,10 +53,10 @@ def open_source(
         raise ValueError("There are no rows to train on: the stream is empty.")
     later = None if isinstance(rows, Iterator) else stream
     first_pass = itertools.chain([first], pieces)
-    return first, streamed(first_pass, later, n_members=n_members, size=size)
+    return first, streamed(first_pass, later, n_members, size)
 
 
-def checked(
+def checked_examples(
     task: Task | None,
     batch: Batch,
     target: npt.ArrayLike | None = None,
@@ -100,7 +100,7 @@ class _CheckedStream:
                     )
             if not batch.n_rows:
                 continue
-            rows = checked(self.task, batch, *labels)
+            rows = checked_examples(self.task, batch, *labels)
             columns = [array.shape[1:] for array in jax.tree.leaves(rows)]
             self.columns = self.columns or columns
             if columns != self.columns:

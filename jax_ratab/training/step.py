@@ -17,7 +17,7 @@ from jax_ratab.training.devices import Placement
 T = TypeVar("T")
 
 _MOST_PROGRAMS_COMPILED = 16
-_compiled: set[int] = set()
+_compiled: set[object] = set()
 
 
 class Objective(Protocol):
@@ -48,7 +48,7 @@ class TrainState(NamedTuple):
 
 
 class Program(NamedTuple):
-    """What is done at each step. Its numbers change without compiling."""
+    """The parts of a step. Numbers among them are traced, so changing one compiles nothing."""
 
     graph: nnx.GraphDef[Any]
     objective: Objective
@@ -63,7 +63,7 @@ def make_room_for(*arguments: Any) -> None:
     functions is not enough, since a third of the memory belongs to those of `jax.numpy`.
     """
     leaves, structure = jax.tree.flatten(arguments)
-    signature = hash((structure, *map(jnp.shape, leaves)))
+    signature = (structure, *map(jnp.shape, leaves))
     if signature not in _compiled and len(_compiled) >= _MOST_PROGRAMS_COMPILED:
         jax.clear_caches()
         _compiled.clear()
@@ -77,7 +77,7 @@ def start(program: Program, placement: Placement, variables: Variables, key: Arr
     optimizer = jax.vmap(program.optimizer.init, axis_size=n_members)(variables.params)
     best_loss = jnp.full(n_members, jnp.inf, jnp.float32)
     state = TrainState(variables, optimizer, variables, best_loss, key, jnp.int32(0))
-    return _everywhere(state, placement)
+    return _replicated(state, placement)
 
 
 @partial(jax.jit, static_argnames="n_rows")
@@ -103,7 +103,7 @@ def run_steps(
     blank = {name: jnp.zeros(len(chunk.weight)) for name in one.eval_shape(state, span[0])[1]}
     state, metrics = jax.lax.fori_loop(*span, body, (state, blank))
     size = optax.tree.norm(state.variables.params)
-    return _everywhere((state, metrics, jnp.isfinite(metrics["loss"].sum() + size)), placement)
+    return _replicated((state, metrics, jnp.isfinite(metrics["loss"].sum() + size)), placement)
 
 
 def advance(program: Program, state: TrainState, examples: Examples) -> tuple[TrainState, Metrics]:
@@ -143,6 +143,6 @@ def _over_members(function: Callable[..., Any], *arguments: Any) -> Any:
     return jax.tree.map(lambda array: array[None], result)
 
 
-def _everywhere(tree: T, placement: Placement) -> T:
+def _replicated(tree: T, placement: Placement) -> T:
     replicated: T = jax.lax.with_sharding_constraint(tree, placement.everywhere)
     return replicated

@@ -7,8 +7,8 @@ from flax import nnx
 
 from jax_ratab.networks.batch import Batch
 from jax_ratab.networks.inference import FrozenModule, infer
-from jax_ratab.tasks.predictor import Predictor
-from jax_ratab.training.batches import Examples, as_seen_by, taken
+from jax_ratab.tasks import Predictor
+from jax_ratab.training.batches import Examples, as_seen_by, take_rows
 
 
 def out_of_fold(predictor: Predictor, rows: Batch, folds: np.ndarray) -> np.ndarray:
@@ -37,7 +37,7 @@ class HeldOut(NamedTuple):
 
     def where(self, rows: np.ndarray) -> Self:
         """The rows at these positions, or under this mask."""
-        return taken(self, rows)
+        return take_rows(self, rows)
 
     def predicted(self, predictor: Predictor) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The predictor's outputs, the target and the weights, as a task's methods take them."""

@@ -14,7 +14,7 @@ from polars_aepc import shell
 from polars_aepc.cli.fitting import inputs_for, read_for
 from polars_aepc.display import Update, counted, progress_bar
 from polars_aepc.expressions import frame_transform
-from polars_aepc.model.model import Model, load
+from polars_aepc.model import Model, load
 from polars_aepc.tables import by_name, require
 from polars_aepc.tables.files import (
     Mirror,
@@ -29,18 +29,16 @@ from polars_aepc.tables.files import (
     write_table,
 )
 
-Step = Callable[[pl.LazyFrame, Model], pl.LazyFrame]
+Transform = Callable[[pl.LazyFrame, Model], pl.LazyFrame]
 
 _OUTPUT_HELP = "One table file, or a folder to mirror them in."
 
 
 def apply(
-    files: shell.Files,
     model_path: Annotated[Path, typer.Option("--model", help="A model that `aepc fit` saved.")],
     output: Annotated[str, typer.Option("--output", "-o", metavar="PATH", help=_OUTPUT_HELP)],
     file_options: shell.FileOptions,
     inverse: Annotated[bool, typer.Option("--inverse", help="Undo the softening.")] = False,
-    as_json: shell.AsJson = False,
 ) -> None:
     """Soften the model's columns. Rows and other columns come out as they went in.
 
@@ -53,9 +51,9 @@ def apply(
       aepc apply sales/ --model sales.json -o softened/
     """
     model, destination = load(model_path), shell.local_path(output)
-    given = inputs_for(model, files, file_options)
+    given = inputs_for(model, file_options)
     found, named, inputs = given.files, given.named, [*given.local, model_path]
-    step: Step = frame_transform.inverse_transform if inverse else frame_transform.transform
+    step: Transform = frame_transform.inverse_transform if inverse else frame_transform.transform
     has_folder = any(location.is_dir() for location in named)
     is_folder = output.endswith(("/", os.sep)) or destination.is_dir()
     is_expanded = has_folder or found[0].location not in named
@@ -73,7 +71,7 @@ def apply(
         n_rows = table.n_rows
 
     done_before = len(found) - len(todo)
-    if as_json:
+    if file_options.as_json:
         counts = {"rows": n_rows, "files": len(todo), "done_before": done_before}
         shell.print_json({"output": output, **counts, "notices": notices})
         return
@@ -83,7 +81,7 @@ def apply(
 
 
 def _fill(
-    mirror: Mirror, files: Sequence[TableFile], reading: ReadOptions, model: Model, step: Step
+    mirror: Mirror, files: Sequence[TableFile], reading: ReadOptions, model: Model, step: Transform
 ) -> tuple[int, list[str]]:
     """Write each file's own output. Gives the number of rows, and the notices."""
     n_rows, notices = 0, []

@@ -9,7 +9,7 @@ import typer
 from polars_aepc import shell
 from polars_aepc.cli.fitting import inputs_for, read_for
 from polars_aepc.display import RowCounter, counted, progress_bar, share
-from polars_aepc.model.model import load
+from polars_aepc.model import load
 
 _SHARES = {"lower": "below the cap", "upper": "above the cap", "missing": "missing"}
 _STANDARD_ERRORS = 4
@@ -17,13 +17,11 @@ _LEAST_SHIFT = 0.01
 
 
 def check(
-    files: shell.Files,
     model_path: Annotated[Path, typer.Option("--model", help="A model that `aepc fit` saved.")],
     file_options: shell.FileOptions,
     strict: Annotated[
         bool, typer.Option("--strict", help="Exit with status 1 if a column has drifted.")
     ] = False,
-    as_json: shell.AsJson = False,
 ) -> None:
     """Look for drift: each column's tails and missing values, beside those that were fitted.
 
@@ -33,7 +31,7 @@ def check(
       aepc check today.csv --model wine.json --strict --json
     """
     model = load(model_path)
-    table = read_for(model, inputs_for(model, files, file_options))
+    table = read_for(model, inputs_for(model, file_options))
     with progress_bar(show=True, delay=1) as show:
         columns = model.check(
             RowCounter(show, "Checking", table.n_rows).watch(table.values)
@@ -42,7 +40,7 @@ def check(
         column["drifted"] = [kind for kind in _SHARES if _has_drifted(column, kind, fitted_rows)]
     drifted = [column["column"] for column in columns if column["drifted"]]
 
-    if as_json:
+    if file_options.as_json:
         shell.print_json({"columns": columns, "drifted": drifted, "notices": table.notices()})
     elif columns:
         shell.print_notices(table.notices())
@@ -62,7 +60,7 @@ def _has_drifted(column: dict[str, Any], kind: str, fitted_rows: int) -> bool:
     found, fitted, rows = column[f"{kind}_share"], column[f"fitted_{kind}_share"], column["rows"]
     if not rows:
         return False
-    # The arcsine evens out the variance, so that one rare value in a short file is no alarm.
+    # The arcsine stabilises the variance, so that one rare value in a short file is no alarm.
     distance = 2 * abs(math.asin(found**0.5) - math.asin(fitted**0.5))
     error = (1 / rows + 1 / fitted_rows) ** 0.5
     return bool(distance > _STANDARD_ERRORS * error and abs(found - fitted) > _LEAST_SHIFT)

@@ -12,7 +12,7 @@ import typer
 from polars_aepc import shell
 from polars_aepc.cli.fitting import FitOptions
 from polars_aepc.display import counted, figure, share
-from polars_aepc.model.model import Model
+from polars_aepc.model import Model
 from polars_aepc.streaming.cluster import MAX_TASKS, FileSource
 from polars_aepc.streaming.sources import FrameSource
 from polars_aepc.tables import InputError
@@ -21,14 +21,12 @@ _SECONDS_TO_CONNECT = 10
 
 
 def fit(
-    files: shell.Files,
     output: Annotated[Path, shell.output_option("Where to save the model's JSON.")],
     options: FitOptions,
     file_options: shell.FileOptions,
     scheduler: Annotated[
         str | None, typer.Option(help="Read the files on this Dask cluster.", metavar="ADDRESS")
     ] = None,
-    as_json: shell.AsJson = False,
 ) -> None:
     """Learn each column's caps and alphas, exactly, from files of any size.
 
@@ -37,7 +35,7 @@ def fit(
       aepc fit wine.csv --target quality -o wine.json
       aepc fit sales/ --by region --exclude year,zip -o sales.json
     """
-    inputs = options.inputs(files, file_options)
+    inputs = options.inputs(file_options)
     shell.prepare_output(output, "an AEPC model", inputs.local)
     if scheduler is None:
         table = inputs.read()
@@ -51,7 +49,7 @@ def fit(
             notices = remote.notices
     model.save(output)
 
-    if as_json:
+    if file_options.as_json:
         columns = model.summary().to_dicts()
         shell.print_json(
             {"model": output, "columns": columns, "left_out": left_out, "notices": notices}

@@ -1,20 +1,20 @@
 """The fit behind `aepc fit` and `aepc report`, and its options."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 import polars as pl
 
 from polars_aepc import shell
-from polars_aepc.method.settings import Settings, Sides
-from polars_aepc.model.model import Model
+from polars_aepc.method import Settings, Sides
+from polars_aepc.model import Model
 from polars_aepc.streaming.fit import fit
 from polars_aepc.streaming.sources import Source
 from polars_aepc.tables import InputError, ParameterError, is_text, require
 from polars_aepc.tables.files import Table
 
-Rule = Literal["score", "least_squares", "quantile_clip"]
+RuleName = Literal["score", "least_squares", "quantile_clip"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +32,7 @@ class FitOptions:
         None
     )
     rule: Annotated[
-        Rule,
+        RuleName,
         shell.setting_option("The published score, least squares, or a hard clip at 1% and 99%."),
     ] = "score"
     sides: Annotated[Sides, shell.setting_option("Which tails are softened.")] = "both"
@@ -54,14 +54,14 @@ class FitOptions:
             raise ParameterError(f"--{name.replace('_', '-')} has no effect on quantile_clip.")
         return Settings.quantile_clip(sides=self.sides)
 
-    def inputs(self, paths: Sequence[str], options: shell.FileOptions) -> shell.Inputs:
-        """A stray word is an error in a column that would be fitted, and in the target."""
+    def inputs(self, options: shell.FileOptions) -> shell.Inputs:
+        """Find the files. A word among numbers is an error in fitted columns and in the target."""
         self.settings()
         text = shell.possible_names(self.exclude) - shell.possible_names(self.by) - {self.target}
         typed = shell.possible_names(self.columns) - text
         checked = None if self.columns is None else [self.target]
         reading = options.reading(text=text, typed=typed, checked=checked, checks_dates=False)
-        return shell.Inputs(paths, options, reading)
+        return shell.Inputs(options, reading)
 
     def fit(
         self, source: Source, name: str, index: Collection[str]
@@ -80,11 +80,11 @@ class FitOptions:
         return model, _left_out(source.schema, model, roles)
 
 
-def inputs_for(model: Model, paths: Sequence[str], options: shell.FileOptions) -> shell.Inputs:
+def inputs_for(model: Model, options: shell.FileOptions) -> shell.Inputs:
     """Columns get the model's types, since one row cannot show that a key `12` is text."""
     text = {name for name, dtype in model.key_schema.items() if is_text(dtype)}
     reading = options.reading(text=text, typed={*model.columns, *model.by} - text, checked=())
-    return shell.Inputs(paths, options, reading)
+    return shell.Inputs(options, reading)
 
 
 def read_for(model: Model, inputs: shell.Inputs) -> Table:

@@ -13,11 +13,9 @@ from polars_aepc.tables import check_row_count
 
 
 def report(
-    files: shell.Files,
     output: Annotated[Path, shell.output_option("Where to save the page.")],
     options: FitOptions,
     file_options: shell.FileOptions,
-    as_json: shell.AsJson = False,
 ) -> None:
     """Show what AEPC would do to each column, in one HTML file that opens offline.
 
@@ -28,17 +26,17 @@ def report(
     # Imported here: the other commands should not wait for the plotting library.
     from polars_aepc.report.report import Report
 
-    inputs = options.inputs(files, file_options)
+    inputs = options.inputs(file_options)
     shell.prepare_output(output, "a report", inputs.local)
     table = inputs.read()
-    check_row_count(table.n_rows, shell.title_of(files))
+    check_row_count(table.n_rows, shell.title_of(file_options.files))
     source = FrameSource(table.values, table.n_rows)
     model, left_out = options.fit(source, table.source, table.index)
     with progress_bar(show=True) as show:
         show("Drawing", 0, None, "")
         page = Report(model, table.values)
-        page.save(output, title=shell.title_of(files), left_out=left_out)
-    if as_json:
+        page.save(output, title=shell.title_of(file_options.files), left_out=left_out)
+    if file_options.as_json:
         results = {"columns": page.changes.to_dicts(), "left_out": left_out}
         shell.print_json({"report": output, **results, "notices": table.notices()})
     else:

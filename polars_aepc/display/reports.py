@@ -46,7 +46,7 @@ def new_figure(traces: Sequence[Any], height: int = 280, **layout: Any) -> go.Fi
 
 
 def label(name: object) -> str:
-    """A user's text, shortened, for Plotly. That draws tags and links, and TeX between dollars.
+    """A user's text, shortened and escaped: Plotly would render tags, links and `$TeX$`.
 
     >>> label("<b>US$</b>")
     '&lt;b&gt;US&#36;&lt;/b&gt;'

@@ -5,10 +5,17 @@ from collections.abc import Callable, Sequence
 import polars as pl
 
 from polars_aepc.expressions.transform import transform_with
-from polars_aepc.method import formulas, least_squares, target
-from polars_aepc.method.binding import Bound, aggregate, pack
-from polars_aepc.method.formulas import SIDES, Parameters
-from polars_aepc.method.settings import Settings
+from polars_aepc.method import (
+    SIDES,
+    Bound,
+    Parameters,
+    Settings,
+    aggregate,
+    formulas,
+    least_squares,
+    pack,
+    target,
+)
 from polars_aepc.tables import ParameterError, as_float64, by_name
 
 _Labelled = tuple[pl.Expr, target.TargetStatistics] | None
@@ -73,7 +80,7 @@ def _by_least_squares(x: pl.Expr, labelled: _Labelled, settings: Settings) -> pl
 
 
 def _by_score(x: pl.Expr, labelled: _Labelled, settings: Settings) -> pl.Expr:
-    """Work in a list is slow, so only the totals and the few outer rows are taken into one."""
+    """The published rule. `aggregate` is slow, so it gets only totals and the outer rows."""
     quantiles = _quantiles(x, settings)
     totals, columns, kind = {"rows": x.is_finite().sum(), **quantiles}, {"x": x}, None
     if labelled:

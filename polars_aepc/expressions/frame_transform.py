@@ -5,8 +5,8 @@ from typing import TypeVar
 import polars as pl
 
 from polars_aepc.expressions import transform as columnwise
-from polars_aepc.method.formulas import Parameters, is_hard_clip
-from polars_aepc.model.model import Model
+from polars_aepc.method import Parameters, is_hard_clip
+from polars_aepc.model import Model
 from polars_aepc.tables import ParameterError, by_name
 
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)

@@ -4,10 +4,8 @@ from collections.abc import Callable
 
 import polars as pl
 
-from polars_aepc.method import formulas
-from polars_aepc.method.binding import map_rows
-from polars_aepc.method.formulas import Parameters
-from polars_aepc.model.model import Model
+from polars_aepc.method import Parameters, formulas, map_rows
+from polars_aepc.model import Model
 from polars_aepc.tables import ParameterError, as_float64, require
 
 Fitted = Model | pl.DataFrame | pl.Expr

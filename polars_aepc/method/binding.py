@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 import polars as pl
 
 Bound = Mapping[str, pl.Expr]
+"""Expressions by name, each of which is evaluated only once."""
 
 
 def pack(values: Bound) -> pl.Expr:

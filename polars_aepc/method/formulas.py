@@ -13,7 +13,7 @@ from polars_aepc.method.settings import Settings
 
 SIDES = ("lower", "upper")
 
-Number: TypeAlias = Any
+ExprOrArray: TypeAlias = Any
 """An expression, or an array: a frame fit also places caps from bounds on the quantiles."""
 
 
@@ -46,12 +46,14 @@ def quantile_levels(settings: Settings) -> list[float]:
     return sorted({*settings.quartiles, *settings.lower_quantiles, *settings.upper_quantiles})
 
 
-def fence(near: Number, far: Number, settings: Settings) -> Number:
+def fence(near: ExprOrArray, far: ExprOrArray, settings: Settings) -> ExprOrArray:
     """The point some IQRs beyond the `near` quartile, on the side away from the `far` one."""
     return near + settings.iqr_multiplier * (near - far)
 
 
-def cap(side: str, fence: Number, quantiles: Mapping[float, Number], settings: Settings) -> Number:
+def cap(
+    side: str, fence: ExprOrArray, quantiles: Mapping[float, ExprOrArray], settings: Settings
+) -> ExprOrArray:
     """A side's fence, held between two quantiles."""
     held = fence.clip(*(quantiles[level] for level in settings.cap_quantiles(side)))
     if settings.sides in (side, "both"):
@@ -95,7 +97,7 @@ def target_score(shift: pl.Expr, spread: pl.Expr, tail_labels: pl.Expr, labels: 
 
 
 def continuity_score(median_excess: pl.Expr, max_excess: pl.Expr) -> pl.Expr:
-    """Near 1 for a tail that is bunched, near 0 for one with a wild value; 0 if it is empty."""
+    """Near 1 for a tail of similar values, near 0 for one with a wild value; 0 if it is empty."""
     return (median_excess / max_excess).fill_null(0.0)
 
 
@@ -115,7 +117,7 @@ def soften(x: pl.Expr, parameters: Parameters) -> pl.Expr:
     """Keep a share α of each value's excess over its cap."""
 
     def shrunk(cap: pl.Expr, alpha: pl.Expr) -> pl.Expr:
-        # The ends are spelled out because 0·inf is NaN and cap + (x − cap) need not round to x.
+        # α = 0 and 1 are special cases, as 0·inf is NaN and cap + (x − cap) need not round to x.
         return (
             pl.when(alpha == 0)
             .then(cap)

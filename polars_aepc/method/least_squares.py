@@ -42,7 +42,7 @@ def _without_unit(v: Bound) -> Bound:
 
 def _candidates(settings: Settings, v: Bound) -> Bound:
     low, high = settings.alpha_min, settings.alpha_max
-    # Ties go to the first, so the smallest alphas lead.
+    # Ties go to the first, so the smallest alphas come first.
     points: list[_Vector] = [
         (low, low),
         (low, _edge_peak(v, (1, low, 0), (0, 0, 1))),
@@ -74,7 +74,7 @@ def _edge_peak(v: Bound, start: _Vector, along: _Vector) -> pl.Expr:
     d0, d1, d2 = (_form(v, "S", *pair) for pair in ends)
     a, b, c = n2 * d1 - n1 * d2, n2 * d0 - n0 * d2, n1 * d0 - n0 * d1
     root = (b * b - 4 * a * c).clip(lower_bound=0).sqrt()
-    # Two spellings of one root; each avoids cancelling on its side.
+    # These two formulas give the same root. Each avoids cancellation for one sign of b.
     return pl.when(b <= 0).then(2 * c / (root - b)).otherwise((b + root) / (-2 * a))
 
 

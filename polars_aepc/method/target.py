@@ -75,8 +75,8 @@ class _ClassShares:
 
     def shift(self, totals: pl.Expr, tail_labels: pl.Expr) -> pl.Expr:
         classes, counts = _classes_and_counts(totals)
-        # Counts come in order of first appearance. Leading with one row of each class lines the
-        # tail's counts up with the whole column's, absent classes included.
+        # Counts come in order of first appearance. Putting one row of each class first gives the
+        # tail's counts the same order and length as the whole column's.
         in_tail = classes.append(tail_labels).unique_counts() - 1
         return (in_tail / tail_labels.len() - counts / counts.sum()).pow(2).sum().sqrt()
 

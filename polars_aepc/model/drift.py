@@ -4,8 +4,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from polars_aepc.method import formulas
-from polars_aepc.method.formulas import Parameters
+from polars_aepc.method import Parameters, formulas
 from polars_aepc.tables import as_float64, by_name
 
 _COUNTS = {"missing": "missing", "lower": "lower_count", "upper": "upper_count"}

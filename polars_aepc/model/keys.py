@@ -6,7 +6,15 @@ from typing import Any, Self
 
 import polars as pl
 
-from polars_aepc.tables import ColumnError, by_name, family, is_text, require, unnamed, unused_name
+from polars_aepc.tables import (
+    ColumnError,
+    by_name,
+    family_of,
+    is_text,
+    require,
+    unnamed,
+    unused_name,
+)
 
 _DTYPES: dict[str, Any] = {
     dtype.__name__: dtype
@@ -21,7 +29,7 @@ _ARGUMENTS = ("time_unit", "time_zone", "precision", "scale")
 
 
 def key_column(name: str, dtype: pl.DataType) -> pl.Expr:
-    """A column in the form that keys are kept in: text is plain, whatever its codes were."""
+    """A column in the form that keys are stored in, with categoricals cast to String."""
     if is_text(dtype):
         return by_name(name).cast(pl.String)
     if dtype.base_type() not in _DTYPES.values():
@@ -47,23 +55,14 @@ class Keys:
         """The rows in their order, each with its key's row of `values`, or nulls for a new key."""
         schema = rows.collect_schema()
         require(self.names, schema, "the table")
-        theirs: list[pl.Expr] = []
-        ours: dict[str, pl.Series] = {}
-        for key in self.frame:
+        taken = [*schema, *values.columns]
+        names = [unused_name(f"key{i}", taken) for i in range(self.frame.width)]
+        for name, key in zip(names, self.frame, strict=True):
             dtype = _common_dtype(key.name, schema[key.name], key.dtype)
-            theirs.append(by_name(key.name).cast(dtype))
-            ours[unused_name(f"key{len(ours)}", [*schema, *values.columns])] = key.cast(dtype)
-        return (
-            rows.with_columns(key.alias(name) for key, name in zip(theirs, ours, strict=True))
-            .join(
-                pl.DataFrame(ours).hstack(values).lazy(),
-                on=list(ours),
-                how="left",
-                nulls_equal=True,
-                maintain_order="left",
-            )
-            .drop(*ours)
-        )
+            rows = rows.with_columns(by_name(key.name).cast(dtype).alias(name))
+            values = values.hstack([key.cast(dtype).alias(name)])
+        joined = rows.join(values.lazy(), names, "left", nulls_equal=True, maintain_order="left")
+        return joined.drop(names)
 
     def numbers(self, rows: pl.DataFrame) -> pl.Series:
         """Each row's key as Int32, or null for a new key."""
@@ -116,7 +115,7 @@ def _common_dtype(name: str, found: pl.DataType, fitted: pl.DataType) -> pl.Data
     if found == fitted:
         return fitted
     zones = {getattr(dtype, "time_zone", None) is None for dtype in (found, fitted)}
-    if pl.Null not in (found, fitted) and (family(found) != family(fitted) or len(zones) > 1):
+    if pl.Null not in (found, fitted) and (family_of(found) != family_of(fitted) or len(zones) > 1):
         raise ColumnError(f"Column {name!r} is {found}, but its groups were {fitted}. Cast it.")
     if isinstance(found, pl.Datetime) and isinstance(fitted, pl.Datetime):
         found = pl.Datetime(found.time_unit, fitted.time_zone)

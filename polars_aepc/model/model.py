@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from polars_aepc.display import counted
-from polars_aepc.method.formulas import Parameters
+from polars_aepc.method import Parameters
 from polars_aepc.model import drift, model_file
 from polars_aepc.tables import ColumnError, require, unused_name
 
 _COLUMNS_SHOWN = 20
 
 
-class Matched(NamedTuple):
-    """Rows that carry what their groups' parameters are made of.
+class MatchedRows(NamedTuple):
+    """Rows joined to their groups' parameters, and expressions that read those.
 
     Attributes:
         rows: The rows in their order, with some working columns after their own.
@@ -123,13 +123,13 @@ class Model:
             return None
         return {field: record[field] for field in Parameters._fields}
 
-    def match(self, rows: pl.LazyFrame) -> Matched:
+    def match(self, rows: pl.LazyFrame) -> MatchedRows:
         """The parameters as expressions over `rows`, each row with its own group's."""
         schema = rows.collect_schema()
         require(self.columns, schema, "the table")
         overall = {name: Parameters.of(self.parameters(name)) for name in self.columns}
         if self._groups is None:
-            return Matched(rows, overall, pl.lit(False))
+            return MatchedRows(rows, overall, pl.lit(False))
         keys, table = self._groups
         seen = unused_name("seen", schema)
         values = {seen: pl.repeat(True, len(keys), eager=True)}
@@ -142,7 +142,9 @@ class Model:
                 values[alias := unused_name(f"{field}{i}", schema)] = own[field]
                 fields.append(pl.when(pl.col(seen)).then(pl.col(alias)).otherwise(value))
             parameters[name] = Parameters(*fields)
-        return Matched(keys.attach(rows, pl.DataFrame(values)), parameters, pl.col(seen).is_null())
+        return MatchedRows(
+            keys.attach(rows, pl.DataFrame(values)), parameters, pl.col(seen).is_null()
+        )
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Model):

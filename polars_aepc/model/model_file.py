@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from polars_aepc.method.formulas import SIDES, Parameters, Scores
-from polars_aepc.method.settings import Settings
+from polars_aepc.method import SIDES, Parameters, Scores, Settings
 from polars_aepc.model.keys import Keys
 from polars_aepc.tables import ModelFileError
 from polars_aepc.tables.files import check_format, to_json, write_text

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from polars_aepc.expressions import frame_transform
-from polars_aepc.method.target import holds_classes
-from polars_aepc.model.model import Model
+from polars_aepc.method import holds_classes
+from polars_aepc.model import Model
 from polars_aepc.tables import ReservoirSample, by_name, unnamed, unused_name
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 200_000, 20_000_000

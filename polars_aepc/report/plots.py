@@ -10,22 +10,20 @@ import polars as pl
 
 from polars_aepc.display import figure
 from polars_aepc.display.reports import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, new_figure, ranking
-from polars_aepc.method import formulas
-from polars_aepc.method.formulas import SIDES, Parameters
-from polars_aepc.method.settings import Settings
+from polars_aepc.method import SIDES, Parameters, Settings, formulas
 
 Column = Mapping[str, Any]
 
 _BINS = 60
-# A wild value would squeeze all the others into one bar. This is in distances between the caps.
-_REACH = 10
+# Plots end this far beyond the caps, or one wild value would put all others in a single bar.
+_MOST_CAP_DISTANCES = 10
 
 
 def window(column: Column) -> tuple[float, float]:
     """The range of values that is drawn."""
     low, high = column["min"], column["max"]
     lower, upper = max(column["lower_cap"], low), min(column["upper_cap"], high)
-    if (reach := _REACH * (upper - lower)) > 0:
+    if (reach := _MOST_CAP_DISTANCES * (upper - lower)) > 0:
         low, high = max(low, lower - reach), min(high, upper + reach)
     return (low, high) if low < high else (low - 1 - abs(low) / 100, high + 1 + abs(high) / 100)
 

@@ -11,9 +11,8 @@ import polars as pl
 
 from polars_aepc.display.reports import render_page
 from polars_aepc.expressions import frame_transform
-from polars_aepc.method.settings import Settings
-from polars_aepc.method.target import holds_classes
-from polars_aepc.model.model import Model
+from polars_aepc.method import Settings, holds_classes
+from polars_aepc.model import Model
 from polars_aepc.namespaces import FrameNamespace
 from polars_aepc.report import measures, plots
 from polars_aepc.tables import ColumnError, check_row_count, require

@@ -3,9 +3,7 @@
 from polars_aepc.shell.app import command_line
 from polars_aepc.shell.inputs import Inputs
 from polars_aepc.shell.options import (
-    AsJson,
     FileOptions,
-    Files,
     Names,
     column_names,
     column_option,

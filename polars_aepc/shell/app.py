@@ -1,4 +1,4 @@
-"""What makes a set of functions a command: help, the version, and a mistake as one line."""
+"""Turning functions into a command line, with help, a version, and errors of one line."""
 
 import functools
 import inspect

@@ -1,6 +1,5 @@
 """A command's input files."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from polars_aepc.shell.options import FileOptions, column_names
@@ -10,17 +9,12 @@ from polars_aepc.tables import files
 class Inputs:
     """The files that a command's arguments name, found but not yet read.
 
-    Args:
-        reading: The `options` as `FileOptions.reading` gives them.
-
     Attributes:
         local: The local files and folders, which no output may replace or lie in.
     """
 
-    def __init__(
-        self, paths: Sequence[str], options: FileOptions, reading: files.ReadOptions
-    ) -> None:
-        self._text, self.reading = options.text, reading
+    def __init__(self, options: FileOptions, reading: files.ReadOptions) -> None:
+        paths, self._text, self.reading = options.files, options.text, reading
         self.named, self.files = (
             files.as_locations(paths, reading),
             files.find_files(paths, reading),

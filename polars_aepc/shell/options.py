@@ -8,15 +8,11 @@ import typer
 
 from polars_aepc.shell.outputs import local_path
 from polars_aepc.tables import ParameterError, require
-from polars_aepc.tables.files import DateOrder, Decimal, ReadOptions, as_locations
+from polars_aepc.tables.files import DateOrder, DecimalMark, ReadOptions, as_locations
 
-Files = Annotated[
-    list[str],
-    typer.Argument(
-        help="Files, folders, patterns or URLs: Parquet, Arrow, CSV, TSV, NDJSON, xlsx or Delta."
-    ),
-]
-AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON, for scripts.")]
+_FILES_HELP = "Files, folders, patterns or URLs: Parquet, Arrow, CSV, TSV, NDJSON, xlsx or Delta."
+_JSON_OPTION = typer.Option("--json", help="Print the result as JSON, for scripts.")
+
 Names = list[str] | None
 """An option that repeats, and whose values may be lists with commas."""
 
@@ -53,16 +49,18 @@ def _reading(text: str, metavar: str | None = None, *names: str) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class FileOptions:
-    """The options of `scan`."""
+    """What every command that reads a table takes: its files, `--json`, and `scan`'s options."""
 
+    # `aepc apply` hashes the repr, so what cannot change a file's output stays out of it.
+    files: Annotated[list[str], typer.Argument(help=_FILES_HELP)] = field(repr=False)
+    as_json: Annotated[bool, _JSON_OPTION] = field(default=False, repr=False)
     text: Annotated[Names, _reading("Keep these columns as text.", "COLUMNS")] = None
     header_row: Annotated[int | None, _reading("The header's row, or 0 for none.", "N")] = None
-    decimal: Annotated[Decimal | None, _reading("The decimal mark.")] = None
+    decimal: Annotated[DecimalMark | None, _reading("The decimal mark.")] = None
     date_order: Annotated[DateOrder | None, _reading("What 01/02/2024 means.")] = None
     separator: Annotated[str | None, _reading("One character, or 'tab'.", "CHAR")] = None
     encoding: Annotated[str | None, _reading("Such as cp1252 or shift_jis.", "NAME")] = None
     sheet: Annotated[str | None, _reading("A workbook's sheet.", "NAME")] = None
-    # These two cannot change an output, so they stay out of the repr that names a mirrored job.
     keep_totals: Annotated[
         bool, _reading("A row that sums others is data.", None, "--keep-totals")
     ] = field(default=False, repr=False)
@@ -74,6 +72,7 @@ class FileOptions:
     def reading(self, *, text: Iterable[str] = (), **known: Any) -> ReadOptions:
         """These options, with what the command knows about its columns."""
         known |= asdict(self) | {"text": {*text, *possible_names(self.text)}}
+        del known["files"], known["as_json"]
         pairs = [pair.partition("=") for pair in known.pop("storage_option") or []]
         if not all(key and sign for key, sign, _ in pairs):
             raise ParameterError("Each --storage-option must be KEY=VALUE.")
@@ -81,7 +80,7 @@ class FileOptions:
 
 
 def possible_names(*options: Names) -> set[str]:
-    """All that the options might name, before the table shows whether a comma is part of a name."""
+    """Every name that the options might mean. Only the table shows if a name has a comma."""
     values = [value for option in options for value in option or []]
     return {*values, *(name for value in values for name in _split(value))}
 

@@ -14,7 +14,7 @@ _NAMES_SHOWN = 20
 
 
 def printable(text: str) -> str:
-    r"""Text from a file, which must not steer the terminal.
+    r"""Text with its control characters escaped, so that a file cannot control the terminal.
 
     >>> print(printable("염\x1b[2J"))
     염\x1b[2J

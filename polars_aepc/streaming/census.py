@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from polars_aepc.method.settings import Settings
+from polars_aepc.method import Settings
 from polars_aepc.streaming.guess import Guess
 from polars_aepc.streaming.ranks import Span
 from polars_aepc.streaming.rows import Rows, Scope

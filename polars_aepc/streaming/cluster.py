@@ -12,8 +12,8 @@ from typing import TypeVar, Unpack
 
 import polars as pl
 
-from polars_aepc.method.settings import PUBLISHED, Settings
-from polars_aepc.model.model import Model
+from polars_aepc.method import PUBLISHED, Settings
+from polars_aepc.model import Model
 from polars_aepc.streaming.choice import Columns
 from polars_aepc.streaming.fit import fit
 from polars_aepc.streaming.sources import Advance, Batching, FrameSource, S, Source

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from polars_aepc.model.keys import Keys, key_column
+from polars_aepc.model import Keys, key_column
 from polars_aepc.streaming.budget import check_limits
 from polars_aepc.streaming.rows import Context, Scope
 from polars_aepc.streaming.sources import Map

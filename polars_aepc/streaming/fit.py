@@ -7,9 +7,8 @@ import numpy as np
 import polars as pl
 
 from polars_aepc.display import progress_bar
-from polars_aepc.method.settings import Settings
-from polars_aepc.model.model import Model
-from polars_aepc.model.model_file import Contents
+from polars_aepc.method import Settings
+from polars_aepc.model import Contents, Model
 from polars_aepc.streaming.budget import Budget
 from polars_aepc.streaming.choice import Columns, choose
 from polars_aepc.streaming.parameters import parameters

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from polars_aepc.method.settings import Settings
+from polars_aepc.method import Settings
 from polars_aepc.streaming.cells import Cells
 from polars_aepc.streaming.ranks import Span
 from polars_aepc.streaming.rows import Rows, Scope

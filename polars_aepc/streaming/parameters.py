@@ -5,10 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from polars_aepc.method import formulas, least_squares
-from polars_aepc.method.formulas import SIDES
-from polars_aepc.method.settings import Settings
-from polars_aepc.model.model_file import SCHEMA
+from polars_aepc.method import SIDES, Settings, formulas, least_squares
+from polars_aepc.model import SCHEMA
 
 
 def parameters(

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from polars_aepc.display import Update
-from polars_aepc.method.target import holds_classes
+from polars_aepc.method import holds_classes
 from polars_aepc.streaming.budget import Budget
 from polars_aepc.streaming.coding import Coding, Distinct
 from polars_aepc.streaming.reading import Fingerprint, Reading

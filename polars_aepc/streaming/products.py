@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from polars_aepc.method.least_squares import PAIRS
+from polars_aepc.method import PAIRS
 from polars_aepc.streaming.labels import Groups, NumberSums, spread_over, sum_by
 from polars_aepc.streaming.ranks import Span
 from polars_aepc.streaming.rows import Rows, Scope

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from polars_aepc.method.settings import Settings
+from polars_aepc.method import Settings
 from polars_aepc.streaming.cells import Cells
 from polars_aepc.streaming.census import Census
 from polars_aepc.streaming.products import Products

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from polars_aepc.method.formulas import SIDES
+from polars_aepc.method import SIDES
 from polars_aepc.streaming.cells import Cells
 from polars_aepc.streaming.histogram import Histogram
 from polars_aepc.streaming.labels import spread_over

@@ -6,9 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polars_aepc.method import formulas
-from polars_aepc.method.formulas import SIDES
-from polars_aepc.method.settings import Settings
+from polars_aepc.method import SIDES, Settings, formulas
 from polars_aepc.streaming.ranks import Ranks, Span
 
 

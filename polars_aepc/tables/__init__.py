@@ -5,11 +5,11 @@ from polars_aepc.tables.arrow_types import cast_for_polars
 from polars_aepc.tables.columns import (
     as_float64,
     by_name,
-    family,
+    family_of,
     is_text,
-    quoted,
     require,
     require_numbers,
+    safely_named,
     unnamed,
     unused_name,
 )

@@ -18,12 +18,12 @@ def by_name(name: str) -> pl.Expr:
 
 
 def unnamed(column: pl.Series) -> pl.Series:
-    """The values alone. Most methods of a Series go through `pl.col`, and fail on `^a$`."""
+    """The column without its name. Most Series methods use `pl.col`, and so fail on `^a$`."""
     return column.alias("")
 
 
-def quoted(column: pl.Series) -> pl.Series:
-    """As `unnamed`, for code whose messages name the column: `^a$` gets backticks around it."""
+def safely_named(column: pl.Series) -> pl.Series:
+    """The column, with backticks around a name such as `^a$` that Polars takes for a pattern."""
     return column.alias(f"`{column.name}`") if _is_pattern(column.name) else column
 
 
@@ -68,7 +68,7 @@ def as_float64(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     return column.cast(pl.Float64)
 
 
-def family(dtype: pl.DataType) -> object:
+def family_of(dtype: pl.DataType) -> object:
     """Equal for dtypes whose values can be compared: all numbers, all text, all dates."""
     if isinstance(dtype, pl.Date | pl.Datetime):
         return "date"

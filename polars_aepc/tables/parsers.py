@@ -54,7 +54,7 @@ def amount(text: pl.Expr) -> pl.Expr:
     text = _like(pl.when(plain.is_null()).then(text), _AMOUNT)
     size = grouped_number(text.str.extract(_DIGITS, 0).fill_null("0"))
     size = pl.when(text.str.contains(r"\d|\p{Sc}")).then(size)
-    # Moving the point is exact, and dividing is not.
+    # Parsing with an exponent rounds once, while dividing by 100 would round twice.
     hundredths = pl.coalesce(number(size.cast(pl.String) + "e-2"), size / 100)
     size = pl.when(text.str.contains("%", literal=True)).then(hundredths).otherwise(size)
     is_negative = text.str.contains(r"[−-]|\(.*\)") & (size > 0)
@@ -139,7 +139,7 @@ def as_date(reader: Reader) -> Reader:
 
 
 def with_decimal_comma(reader: Reader) -> Reader:
-    """A reader of numbers, for those in which the point and the comma have swapped parts."""
+    """A reader of numbers, for those in which the point and the comma have swapped roles."""
     return lambda text: reader(swap_marks(text))
 
 
@@ -149,7 +149,7 @@ def swap_marks(text: pl.Expr) -> pl.Expr:
 
 
 def _like(text: pl.Expr, pattern: str) -> pl.Expr:
-    """A format alone is lax: %Y would read 01-02-03 as a day in the year 1."""
+    """The text that matches. A date format alone would read 01-02-03 as a day in the year 1."""
     return pl.when(text.str.contains(pattern)).then(text)
 
 

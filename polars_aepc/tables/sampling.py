@@ -61,11 +61,6 @@ class ReservoirSample:
             sample.add(piece)
         return sample
 
-    @property
-    def is_whole(self) -> bool:
-        """Whether it has every row."""
-        return self.n_rows <= self._most
-
     def add(self, *frames: pl.DataFrame) -> None:
         """Offer more rows, whose columns may be spread over several frames."""
         self.n_rows += frames[0].height

@@ -1,4 +1,4 @@
-"""What both transformers' attention shares: all but the scores."""
+"""Multi-head attention, apart from the scores, in which the two transformers differ."""
 
 import jax
 import jax.numpy as jnp

@@ -19,8 +19,8 @@ _RAMP_LENGTH = 1.8
 class RowEmbedding(nnx.Module):
     """Each number with its ramps, each category's one-hot or learned vector, and the missing flags.
 
-    Ramps let an MLP follow sharp changes along one column. Beside them go the number itself and its
-    rank, which favour smooth answers when rows are few. An unknown or missing category is the zero
+    Ramps let an MLP follow sharp changes along one column. The number itself and its rank are
+    inputs too, and favour smooth fits when rows are few. An unknown or missing category is the zero
     vector. A missing flag starts with no effect unless `adapt` saw a gap, so a gap in a column
     that had none in training reads as the column's mean.
 
@@ -70,7 +70,7 @@ class RowEmbedding(nnx.Module):
         if self.bins is not None:
             ramps = gates[:n, None] * self.bins(batch.numeric)
             means = self.bins.means[...]
-            # The divisor is about the deviation of the sum.
+            # The sum of a cell's ramps is its rank, and the divisor is about its deviation.
             ranks = ramps.sum(axis=-1) / (1.75 * jnp.sum(means * (1 - means), axis=-1) + 0.05)
             scale = _RAMP_LENGTH / means.shape[1] ** 0.5
             parts = [parts[0] / 2, ranks / 2, jax.lax.collapse(scale * ramps, 1)]

@@ -55,7 +55,7 @@ class GraphAttention(Attention):
         """(Hx)·diag(r)·(Hx)ᵀ / √d − 10000·(1 − A)."""
         ends = self.ends(tokens)
         absent = 1 - self.adjacency()[:n_queries]
-        # A softmax ignores the shift, which keeps 10000 from rounding a row that has no edge.
+        # In a row with no edge, 10000 would round the scores away. The softmax ignores this shift.
         absent -= jax.lax.stop_gradient(absent.min(axis=-1, keepdims=True))
         return self.compare(ends[:, :n_queries] * self.relation[...], ends) - 10_000 * absent
 

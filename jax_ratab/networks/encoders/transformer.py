@@ -1,4 +1,4 @@
-"""The skeleton of FT-Transformer and T2G-Former, and its mirror image."""
+"""The base class of FT-Transformer and T2G-Former, and the decoder that mirrors them."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -26,7 +26,7 @@ _PUBLISHED = {
 
 
 @dataclass(frozen=True)
-class Design:
+class BlockSettings:
     """What a transformer's blocks have in common."""
 
     attention: type[Attention]
@@ -40,7 +40,7 @@ class Design:
 class Block(nnx.Module):
     """Attention, then a ReGLU feed-forward part, each after a norm and added to its input."""
 
-    def __init__(self, design: Design, *, first: bool, rngs: nnx.Rngs) -> None:
+    def __init__(self, design: BlockSettings, *, first: bool, rngs: nnx.Rngs) -> None:
         width, hidden = design.width, 4 * design.width // 3
         self.attention_norm = None if first else _norm(width, rngs)
         self.attention = design.attention(
@@ -97,7 +97,7 @@ class Transformer(nnx.Module):
         if width % n_heads:
             raise ValueError(f"width must be a multiple of the {n_heads} heads; got {width!r}.")
         self.layout = layout
-        self.design = Design(
+        self.design = BlockSettings(
             self.attention_type,
             1 + layout.n_columns,
             width,
@@ -135,7 +135,9 @@ class Transformer(nnx.Module):
 class TransformerDecoder(nnx.Module):
     """A token z·w + b for each column, then blocks like the encoder's, then each token's cell."""
 
-    def __init__(self, layout: Layout, design: Design, n_blocks: int, *, rngs: nnx.Rngs) -> None:
+    def __init__(
+        self, layout: Layout, design: BlockSettings, n_blocks: int, *, rngs: nnx.Rngs
+    ) -> None:
         shape = (design.n_tokens, design.width)
         self.slopes = nnx.Param(jax.random.normal(rngs.params(), shape))
         self.biases = nnx.Param(jnp.zeros(shape))
@@ -151,7 +153,7 @@ class TransformerDecoder(nnx.Module):
         return self.detokenizer(self.norm(tokens))
 
 
-def _blocks(design: Design, count: int, rngs: nnx.Rngs) -> nnx.List[Block]:
+def _blocks(design: BlockSettings, count: int, rngs: nnx.Rngs) -> nnx.List[Block]:
     return nnx.List([Block(design, first=index == 0, rngs=rngs) for index in range(count)])
 
 

@@ -38,7 +38,7 @@ class Shuffling(CellView):
     """Each chosen cell comes from the same column of another row of the batch."""
 
     def replacements(self, batch: Batch, carried: Any, key: PRNGKeyArray) -> Batch:
-        """A donor for each cell."""
+        """Each cell's replacement, from a random other row."""
         donors = by_part(other_rows(key, *batch.missing.shape), batch)
         return Batch(
             *(jnp.take_along_axis(p, own, axis=0) for p, own in zip(batch, donors, strict=True))
@@ -50,7 +50,7 @@ class CutMix(CellView):
     """All of a row's chosen cells come from one other row of the batch."""
 
     def replacements(self, batch: Batch, carried: Any, key: PRNGKeyArray) -> Batch:
-        """A donor for each row."""
+        """A random other row for each row."""
         return Batch(*map(jnp.asarray, batch)).take(other_rows(key, batch.n_rows, 1)[:, 0])
 
 

@@ -9,10 +9,10 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from jax_ratab.networks.batch import Batch, Layout
 from jax_ratab.pretraining.views.cell_swaps import CellView, by_part
-from jax_ratab.pretraining.views.view import Step
+from jax_ratab.pretraining.views.view import StepNumber
 
 
-class Seen(NamedTuple):
+class Totals(NamedTuple):
     """Each numeric column's count and mean so far, and the count of each category."""
 
     counts: Float[Array, " numeric"]
@@ -27,15 +27,22 @@ class Masking(CellView):
     Those are taken over the rows trained on so far, so a stream needs no pass of its own.
     """
 
-    def init(self, encoder: nnx.Module, layout: Layout) -> Seen:
-        """Nothing is seen yet."""
+    def init(self, encoder: nnx.Module, layout: Layout) -> Totals:
+        """Counts of zero."""
         n = layout.n_numeric
-        return Seen(jnp.zeros(n), jnp.zeros(n), [jnp.zeros(size) for size in layout.cardinalities])
+        return Totals(
+            jnp.zeros(n), jnp.zeros(n), [jnp.zeros(size) for size in layout.cardinalities]
+        )
 
     def update(
-        self, encoder: nnx.Module, batch: Batch, carried: Seen, key: PRNGKeyArray, step: Step
-    ) -> Seen:
-        """Count in the cells of this batch that are not missing."""
+        self,
+        encoder: nnx.Module,
+        batch: Batch,
+        carried: Totals,
+        key: PRNGKeyArray,
+        step: StepNumber,
+    ) -> Totals:
+        """Add the cells of this batch that are not missing to the statistics."""
         numbers, codes, _ = by_part(jnp.logical_not(batch.missing), batch)
         counts = carried.counts + numbers.sum(axis=0)
         change = jnp.sum(batch.numeric - carried.means, axis=0, where=numbers)
@@ -45,9 +52,9 @@ class Masking(CellView):
                 carried.categories, batch.categorical.T, codes.T, strict=True
             )
         ]
-        return Seen(counts, carried.means + change / jnp.maximum(counts, 1), categories)
+        return Totals(counts, carried.means + change / jnp.maximum(counts, 1), categories)
 
-    def replacements(self, batch: Batch, carried: Seen, key: PRNGKeyArray) -> Batch:
-        """The one typical row."""
+    def replacements(self, batch: Batch, carried: Totals, key: PRNGKeyArray) -> Batch:
+        """One row of means and most frequent categories."""
         modes = jnp.array([seen.argmax() for seen in carried.categories], jnp.int32)
         return Batch(carried.means[None], modes[None], jnp.zeros_like(batch.missing[:1]))

@@ -1,9 +1,8 @@
 """RaTab's view: the same row through a slightly weaker copy of the encoder."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import jax
@@ -15,7 +14,9 @@ from jax_ratab.networks.batch import Batch, Layout
 from jax_ratab.networks.dropout import reseed
 from jax_ratab.pretraining import low_rank
 from jax_ratab.pretraining.low_rank import Subspace
-from jax_ratab.pretraining.views.view import Step, View
+from jax_ratab.pretraining.views.view import StepNumber, View
+
+Subspaces = list[Subspace]
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,8 @@ class RaTabView(View):
         keep: The share of a weight's rank that is kept.
         svd: `"exact"` and `"randomized"` take an SVD at every step. `"tracked"` takes one at the
             start, and then follows the weight with a subspace iteration every `track_every` steps.
-            A new weight moves fastest, so that is four times as often for the first 5 such spans,
-            and twice as often for the next 10.
+            The weight changes fastest early on, so updates are four times as frequent in the first
+            5 of those intervals, and twice as frequent in the next 10.
         dropout: The rate given to the encoder's `nnx.Dropout` layers in this view.
     """
 
@@ -51,49 +52,40 @@ class RaTabView(View):
         names = (self.layers,) if isinstance(self.layers, str) else tuple(self.layers)
         object.__setattr__(self, "layers", names)
 
-    def init(self, encoder: nnx.Module, layout: Layout) -> list[Subspace]:
+    def init(self, encoder: nnx.Module, layout: Layout) -> Subspaces:
         """The singular vectors of each layer's weight."""
         if self.svd == "randomized":
             return [low_rank.sketch(*w, jax.random.key(0)) for w in self._weights(encoder)]
         return [low_rank.top_subspace(*weight) for weight in self._weights(encoder)]
 
     def update(
-        self,
-        encoder: nnx.Module,
-        batch: Batch,
-        carried: list[Subspace],
-        key: PRNGKeyArray,
-        step: Step,
-    ) -> list[Subspace]:
+        self, encoder: nnx.Module, batch: Batch, carried: Any, key: PRNGKeyArray, step: StepNumber
+    ) -> Subspaces:
         """The singular vectors for this step."""
         weights = self._weights(encoder)
         if self.svd == "exact":
             return [low_rank.top_subspace(*weight) for weight in weights]
         if self.svd == "randomized":
             return [low_rank.sketch(*weight, key) for weight in weights]
-        subspaces: list[Subspace] = jax.lax.cond(
+        subspaces: Subspaces = jax.lax.cond(
             self.tracks_at(step),
             lambda: [low_rank.track(*w, last) for w, last in zip(weights, carried, strict=True)],
             lambda: carried,
         )
         return subspaces
 
-    def tracks_at(self, step: Step) -> Array:
+    def tracks_at(self, step: StepNumber) -> Array:
         """Whether a tracked subspace is updated at this step."""
         spans = step // self.track_every
-        haste = jnp.where(spans < 5, 4, jnp.where(spans < 15, 2, 1))
-        return step % jnp.maximum(self.track_every // haste, 1) == 0
+        speed_up = jnp.where(spans < 5, 4, jnp.where(spans < 15, 2, 1))
+        return step % jnp.maximum(self.track_every // speed_up, 1) == 0
 
     def change_encoder(
-        self, encoder: nnx.Module, carried: list[Subspace], key: PRNGKeyArray
+        self, encoder: nnx.Module, carried: Subspaces, key: PRNGKeyArray
     ) -> nnx.Module:
         """The weaker encoder."""
         for (layer, rank), subspace in zip(self._layers(encoder), carried, strict=True):
-            project = partial(low_rank.project, rank=rank, subspace=subspace)
-            weight = layer.kernel[...]
-            layer.kernel.set_value(project(weight))
-            if type(layer) is nnx.Linear:
-                layer.dot_general = partial(_thinner_side, layer.dot_general, weight, project)
+            _truncate(layer, rank, subspace)
         encoder.set_attributes(
             nnx.Dropout, rate=self.dropout, deterministic=False, raise_if_not_found=False
         )
@@ -108,19 +100,20 @@ class RaTabView(View):
         return [(layer, low_rank.kept_rank(layer.kernel[...], self.keep)) for layer in layers]
 
 
-def _thinner_side(
-    dot: Callable[..., Array],
-    weight: Array,
-    project: Callable[[Array], Array],
-    inputs: Array,
-    truncated: Array,
-    *arguments: Any,
-    **options: Any,
-) -> Array:
-    """x·(W·V·Vᵀ), or (x·W)·V·Vᵀ if x has fewer rows than W. XLA drops the side that is unused."""
-    if math.prod(inputs.shape[:-1]) < len(weight):
-        return project(dot(inputs, weight.astype(truncated.dtype), *arguments, **options))
-    return dot(inputs, truncated, *arguments, **options)
+def _truncate(layer: nnx.Linear, rank: int, subspace: Subspace) -> None:
+    """Make the layer compute x·(W·V·Vᵀ), or (x·W)·V·Vᵀ if x has fewer rows than W."""
+    weight, dot = layer.kernel[...], layer.dot_general
+
+    def cheaper_dot(inputs: Array, truncated: Array, *arguments: Any, **options: Any) -> Array:
+        if math.prod(inputs.shape[:-1]) >= len(weight):
+            return dot(inputs, truncated, *arguments, **options)
+        # XLA drops the truncated weight, which is then unused.
+        outputs = dot(inputs, weight.astype(truncated.dtype), *arguments, **options)
+        return low_rank.project(outputs, rank, subspace)
+
+    layer.kernel.set_value(low_rank.project(weight, rank, subspace))
+    if type(layer) is nnx.Linear:
+        layer.dot_general = cheaper_dot
 
 
 def find_layer(encoder: nnx.Module, name: str) -> nnx.Linear:

@@ -1,4 +1,4 @@
-"""What every view has, and two views as one."""
+"""The base class of views, and the sum of two views."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from jax_ratab.networks.batch import Batch, Layout
 
 Encodings = Float[Array, "rows d"]
-Step = Int[Array, ""] | int
+StepNumber = Int[Array, ""] | int
 
 
 class View:
@@ -36,7 +36,7 @@ class View:
         return ()
 
     def update(
-        self, encoder: nnx.Module, batch: Batch, carried: Any, key: PRNGKeyArray, step: Step
+        self, encoder: nnx.Module, batch: Batch, carried: Any, key: PRNGKeyArray, step: StepNumber
     ) -> Any:
         """The carried arrays for this step. No gradient passes through them."""
         return carried
@@ -78,7 +78,7 @@ class Combined(View):
         return self.first.init(encoder, layout), self.second.init(encoder, layout)
 
     def update(
-        self, encoder: nnx.Module, batch: Batch, carried: Any, key: PRNGKeyArray, step: Step
+        self, encoder: nnx.Module, batch: Batch, carried: Any, key: PRNGKeyArray, step: StepNumber
     ) -> Any:
         """What each view carries into this step."""
         return tuple(

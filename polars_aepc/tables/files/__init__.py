@@ -3,7 +3,7 @@
 from polars_aepc.tables.files.formats import format_of
 from polars_aepc.tables.files.locations.find import Paths, TableFile, as_locations, find_files
 from polars_aepc.tables.files.locations.urls import is_url
-from polars_aepc.tables.files.options import DateOrder, Decimal, ReadOptions, ScanOptions
+from polars_aepc.tables.files.options import DateOrder, DecimalMark, ReadOptions, ScanOptions
 from polars_aepc.tables.files.output import Output
 from polars_aepc.tables.files.read import read_file, read_files, scan
 from polars_aepc.tables.files.saving.atomic import (

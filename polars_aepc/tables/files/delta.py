@@ -14,7 +14,7 @@ _LAST_NANOSECOND_IN_MICROS = (2**63 - 1) // 1000
 
 
 def read_delta(file: TableFile) -> Part:
-    """The latest version, which every pass then sees however the table is written to."""
+    """Read the latest version. Every pass sees that one, even if the table is written to."""
     if not importlib.util.find_spec("deltalake"):
         raise TableFileError(f"{file} is a Delta table: install this package with [delta].")
     from deltalake import DeltaTable

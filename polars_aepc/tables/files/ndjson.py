@@ -17,7 +17,7 @@ from polars_aepc.tables import TableFileError
 from polars_aepc.tables.files.formats import LONGEST_ROW, has_endless_line, open_unzipped
 from polars_aepc.tables.files.grids.lossless import changed_by_rounding
 from polars_aepc.tables.files.locations.find import TableFile
-from polars_aepc.tables.files.output import Output, joined, typed_batches
+from polars_aepc.tables.files.output import Output, merged, typed_batches
 from polars_aepc.tables.files.part import Part
 
 _BLOCK_SIZE = 1 << 19
@@ -45,7 +45,7 @@ class NdjsonPart(Part):
 
 
 def read_ndjson(file: TableFile, path: Path) -> NdjsonPart:
-    """The keys and types are found from all rows, so the file is read through."""
+    """Scan the file, after reading all its rows to find their keys and types."""
     if has_endless_line(path):
         raise TableFileError(f"{file}: a line is over the limit of {LONGEST_ROW:,} characters.")
     try:
@@ -72,7 +72,7 @@ def _scan(path: Path, **options: Any) -> pl.LazyFrame:
 
 
 def write_ndjson(output: Output, draft: Path) -> None:
-    """A row from NDJSON keeps its keys and their order. Any other has all the columns."""
+    """Write the rows. One from NDJSON keeps its keys in order, and any other has all columns."""
     output.check_types(_has_no_json)
     names = output.schema().names()
     as_text = output.text_columns(NdjsonPart)
@@ -86,7 +86,7 @@ def write_ndjson(output: Output, draft: Path) -> None:
     with open_unzipped(draft, "wb") as file:
         for kept, new in output.batches(copy):
             if isinstance(kept, pl.DataFrame):
-                file.write(_lines(output, joined(names, kept, new)))
+                file.write(_lines(output, merged(names, kept, new)))
                 continue
             more = _DECODER.decode_lines(_lines(output, new)) if new.width else []
             for row, values in zip(kept, more, strict=False):

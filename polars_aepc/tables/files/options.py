@@ -1,4 +1,4 @@
-"""What a caller can say about a file, where the file itself does not."""
+"""The options for reading a file, which settle what the file leaves unclear."""
 
 import codecs
 from collections.abc import Collection, Mapping
@@ -7,7 +7,7 @@ from typing import Any, Literal, TypedDict
 
 from polars_aepc.tables import ParameterError
 
-Decimal = Literal[".", ","]
+DecimalMark = Literal[".", ","]
 DateOrder = Literal["dmy", "mdy"]
 
 
@@ -18,7 +18,7 @@ class ScanOptions(TypedDict, total=False):
     encoding: str | None
     separator: str | None
     header_row: int | None
-    decimal: Decimal | None
+    decimal: DecimalMark | None
     date_order: DateOrder | None
     sheet: str | None
     keep_totals: bool
@@ -39,7 +39,7 @@ class ReadOptions:
     encoding: str | None = None
     separator: str | None = None
     header_row: int | None = None
-    decimal: Decimal | None = None
+    decimal: DecimalMark | None = None
     date_order: DateOrder | None = None
     sheet: str | None = None
     keep_totals: bool = False

@@ -19,7 +19,7 @@ T = TypeVar("T", bound=Sized)
 
 @dataclass(frozen=True)
 class Output:
-    """The columns that are kept never go through the command: a writer copies them from the files.
+    """A table to write. The command gives new columns, and a writer copies the rest as is.
 
     Attributes:
         path: Where it is going, for its format and for messages.
@@ -93,7 +93,7 @@ def typed_batches(part: Part, names: list[str], as_text: Collection[str]) -> Ite
     return part.select(names, as_text).collect_batches(engine="streaming")
 
 
-def joined(names: Iterable[str], kept: pl.DataFrame, new: Iterable[pl.Series]) -> pl.DataFrame:
+def merged(names: Iterable[str], kept: pl.DataFrame, new: Iterable[pl.Series]) -> pl.DataFrame:
     """The columns of these names, each from `new` if it is there."""
     columns = {column.name: column for column in (*kept, *new)}
     return pl.DataFrame({name: columns[name] for name in names})

@@ -18,7 +18,7 @@ from polars_aepc.tables.files.options import ReadOptions, ScanOptions
 from polars_aepc.tables.files.part import Part
 from polars_aepc.tables.files.table import Table, combine
 
-# A fit queries a wide table once for each few columns, and would plan the parsing of all each time.
+# A wide text table is parsed once and held, since a fit queries it for every few columns.
 _WIDE, _CELLS_HELD = 500, 20_000_000
 
 
@@ -80,7 +80,7 @@ def read_file(file: TableFile, reading: ReadOptions, show: Update = quiet) -> Pa
 
 
 def _read(file: TableFile, reading: ReadOptions, show: Update) -> Part:
-    """Each format's reader is imported here, so that a program waits only for those it uses."""
+    """Choose the reader. Each is imported on first use, to keep start-up quick."""
     location = file.location
     if location.is_dir():
         return read_delta(file)

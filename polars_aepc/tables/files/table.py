@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from polars_aepc.display import counted
-from polars_aepc.tables import ColumnError, family, require
+from polars_aepc.tables import ColumnError, family_of, require
 from polars_aepc.tables.files.grids.part import GridPart
 from polars_aepc.tables.files.options import option
 from polars_aepc.tables.files.part import Part
@@ -14,11 +14,7 @@ from polars_aepc.tables.files.part import Part
 
 @dataclass(frozen=True)
 class Table:
-    """Files with the same columns.
-
-    Attributes:
-        values: The typed rows of all the parts, with the columns of their partitions.
-    """
+    """Files with the same columns. `values` has all their typed rows, with partition columns."""
 
     parts: Sequence[Part]
     values: pl.LazyFrame
@@ -50,19 +46,15 @@ class Table:
         return notices
 
 
-def combine(parts: Sequence[Part], is_free: Collection[str] = ()) -> Table:
-    """The rows of several files.
-
-    Args:
-        is_free: The columns that may become text, if they are that in any of the files.
-    """
+def combine(parts: Sequence[Part], may_become_text: Collection[str] = ()) -> Table:
+    """The files as one table. A column in `may_become_text` is text if it is in any file."""
     if len(parts) == 1:
         return Table(parts, parts[0].values.with_columns(parts[0].partition()))
     grids = [part for part in parts if isinstance(part, GridPart)]
     _check_units(grids)
     schemas = [part.values.collect_schema() for part in parts]
     text = {n for schema in schemas for n, dtype in schema.items() if dtype == pl.String}
-    text &= {*is_free, *(name for part in grids for name in part.types.codes)}
+    text &= {*may_become_text, *(name for part in grids for name in part.types.codes)}
     frames = []
     for part, schema in zip(parts, schemas, strict=True):
         retyped = [name for name in text if schema.get(name, pl.String) != pl.String]
@@ -99,7 +91,7 @@ def stack(frames: Sequence[tuple[str, pl.LazyFrame]]) -> pl.LazyFrame:
             if dtype == pl.Null:
                 continue
             other_source, other = seen.setdefault(name, (source, dtype))
-            if family(dtype) != family(other):
+            if family_of(dtype) != family_of(other):
                 hint = f" If it is text, say so with {option('text')}."
                 raise ColumnError(
                     f"Column {name!r} is {other} in {other_source} but {dtype} in {source}."

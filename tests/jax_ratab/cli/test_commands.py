@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 import jax_ratab
 import polars_aepc as aepc
 from jax_ratab.cli.app import app
-from jax_ratab.cli.task import TaskName, infer_task
+from jax_ratab.cli.task import infer_task
 
 
 def ratab(*arguments):
@@ -85,11 +85,11 @@ def test_regression_by_option_with_validation_and_unlabelled_files(folder, tmp_p
 @pytest.mark.parametrize(
     ("values", "task"),
     [
-        ([3, 4, 5, 9], TaskName.REGRESSION),
-        ([0.5, 1.5, 2.5], TaskName.REGRESSION),
-        ([1.0, 2.0, None, np.nan], TaskName.CLASSIFICATION),
-        ([True, False], TaskName.CLASSIFICATION),
-        (["a", "b", "c"], TaskName.CLASSIFICATION),
+        ([3, 4, 5, 9], "regression"),
+        ([0.5, 1.5, 2.5], "regression"),
+        ([1.0, 2.0, None, np.nan], "classification"),
+        ([True, False], "classification"),
+        (["a", "b", "c"], "classification"),
     ],
 )
 def test_the_inferred_task(values, task):

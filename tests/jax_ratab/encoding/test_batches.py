@@ -6,7 +6,7 @@ import pytest
 
 import polars_aepc as aepc
 from jax_ratab import TableEncoder
-from jax_ratab.encoding import spool
+from jax_ratab.encoding import shuffled_file
 from polars_aepc.tables import sampling
 
 N = 10_050
@@ -19,7 +19,7 @@ def little_memory(monkeypatch):
     monkeypatch.setattr(sampling, "_CELLS_IN_A_PIECE", 0)
     monkeypatch.setattr(sampling, "_CELLS_IN_A_SAMPLE", 0)
     monkeypatch.setattr(sampling, "_LEAST_SAMPLE", 1000)
-    monkeypatch.setattr(spool, "_BYTES_IN_A_ROUND", 5000)
+    monkeypatch.setattr(shuffled_file, "_BYTES_SHUFFLED_AT_ONCE", 5000)
 
 
 def order(batches):
@@ -29,10 +29,10 @@ def order(batches):
 def test_a_sample_is_uniform_and_in_order():
     sample = sampling.ReservoirSample.of(ROWS.lazy())
     [frame] = sample.frames()
-    assert (sample.n_rows, sample.is_whole, frame.height) == (N, False, 1000)
+    assert (sample.n_rows, frame.height) == (N, 1000)
     assert frame["y"].is_sorted()
     assert np.histogram(frame["y"], 5)[0] == pytest.approx([200] * 5, abs=40)
-    assert sampling.ReservoirSample.of(ROWS).is_whole
+    assert sampling.ReservoirSample.of(ROWS).frames()[0].equals(ROWS)
 
 
 def test_every_pass_has_every_row_in_batches_of_one_shape():

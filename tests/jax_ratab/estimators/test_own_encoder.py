@@ -49,3 +49,5 @@ def test_a_classifier_starts_from_an_embedder_that_has_one(small, normal, tmp_pa
 def test_a_function_that_gives_no_module(normal):
     with pytest.raises(aepc.ParameterError, match=r"must give an nnx\.Module"):
         RaTabEmbedder(encoder=lambda layout, rngs: None).fit(normal(50))
+    with pytest.raises(aepc.ParameterError, match="a function that builds a module"):
+        RaTabEmbedder(encoder=nnx.Linear(2, 2, rngs=nnx.Rngs(0))).fit(normal(50))

@@ -6,7 +6,7 @@ import pytest
 
 import polars_aepc as aepc
 from jax_ratab import RaTabClassifier, RaTabEmbedder, RaTabRegressor
-from jax_ratab.encoding import encoded_table, folds, spool
+from jax_ratab.encoding import encoded_table, folds, shuffled_file
 from polars_aepc.tables import sampling
 
 N = 12_000
@@ -18,7 +18,7 @@ def little_memory(monkeypatch):
     monkeypatch.setattr(sampling, "_CELLS_IN_A_PIECE", 0)
     monkeypatch.setattr(sampling, "_CELLS_IN_A_SAMPLE", 0)
     monkeypatch.setattr(sampling, "_LEAST_SAMPLE", 500)
-    monkeypatch.setattr(spool, "_BYTES_IN_A_ROUND", 20_000)
+    monkeypatch.setattr(shuffled_file, "_BYTES_SHUFFLED_AT_ONCE", 20_000)
     for module in folds, encoded_table:
         monkeypatch.setattr(module, "MOST_HELD_OUT", 600)
 

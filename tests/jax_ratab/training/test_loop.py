@@ -152,5 +152,6 @@ def test_the_compiled_code_of_earlier_networks_is_freed(monkeypatch):
     for rate in range(1, 8):
         run(1, optax.sgd(rate / 100))
         gc.collect()
-        counts.append(len(get_backend().live_executables()))
-    assert counts[4] == counts[6] < counts[5]
+        modules = (own.hlo_modules()[0] for own in get_backend().live_executables())
+        counts.append(sum("run_steps" in module.name for module in modules))
+    assert counts[2:] == [1, 2, 1, 2, 1]

@@ -1,6 +1,6 @@
-"""Keeping true the descriptions of columns that pandas and Spark store in a file.
+"""Updating the descriptions of columns that pandas and Spark store in a file.
 
-Each believes its own description over the file's schema, and would cast a softened column back to
+Each trusts its own description over the file's schema, and would cast a softened column back to
 integers or miss one that was added.
 """
 
@@ -43,7 +43,7 @@ def _for_pandas(description: dict[str, Any], changed: Sequence[pa.Field]) -> dic
         if (dtype := types.get(column.get("field_name", column["name"]))) is not None:
             name = f"float{dtype.bit_width}" if pa.types.is_floating(dtype) else "object"
             column |= {"pandas_type": name, "numpy_type": name, "metadata": None}
-    # pandas makes labels such as 0 and 1, or tuples, of the names again, which an added one is not.
+    # pandas would parse every name back into a number or a tuple, and fail on an added column.
     if types.keys() - {column.get("field_name") for column in description["columns"]}:
         levels = description.get("column_indexes", [])
         if len(levels) > 1 or any(level["pandas_type"] != "unicode" for level in levels):

@@ -16,7 +16,7 @@ from polars.io.plugins import register_io_source
 from polars_aepc.tables import ColumnError, TableFileError, cast_for_polars
 from polars_aepc.tables.files.formats import Format
 from polars_aepc.tables.files.locations.find import TableFile
-from polars_aepc.tables.files.locations.folders import Location
+from polars_aepc.tables.files.locations.folders import PathOrUrl
 from polars_aepc.tables.files.locations.urls import Url
 from polars_aepc.tables.files.part import Part
 
@@ -36,7 +36,7 @@ class ArrowFile:
             hold a date such as 9999-12-31.
     """
 
-    location: Location
+    location: PathOrUrl
     is_parquet: bool
     has_int96: bool = False
     int96_unit: Literal["us", "ns"] = "us"
@@ -108,11 +108,7 @@ class ArrowFile:
 
 @dataclass(frozen=True, kw_only=True)
 class ArrowPart(Part):
-    """A `Part` from a Parquet or Arrow IPC file.
-
-    Attributes:
-        row_groups: The number of rows in each group that Polars can read on its own.
-    """
+    """A Parquet or Arrow IPC file, with the sizes of any `row_groups` that Polars can read."""
 
     arrow: ArrowFile
     row_groups: Sequence[int]
@@ -127,7 +123,7 @@ class ArrowPart(Part):
         return found
 
 
-def read_arrow(file: TableFile, location: Location, kind: Format) -> Part:
+def read_arrow(file: TableFile, location: PathOrUrl, kind: Format) -> Part:
     """A file's rows, which stream even if they are one huge row group."""
     is_parquet = kind == "parquet"
     arrow = ArrowFile(location, is_parquet)
@@ -174,7 +170,7 @@ def read_arrow(file: TableFile, location: Location, kind: Format) -> Part:
     )
 
 
-def _scan(location: Location, is_parquet: bool) -> pl.LazyFrame:
+def _scan(location: PathOrUrl, is_parquet: bool) -> pl.LazyFrame:
     scan = pl.scan_parquet if is_parquet else pl.scan_ipc
     if isinstance(location, Path):
         return scan(location, glob=False, hive_partitioning=False)
@@ -184,7 +180,7 @@ def _scan(location: Location, is_parquet: bool) -> pl.LazyFrame:
 
 
 def _to_polars(rows: pa.Table | pa.RecordBatch) -> pl.DataFrame:
-    """Polars would rename a column that has no name, and read `^a$` as a pattern."""
+    """Convert under numbered names, since Polars changes an empty name and expands `^a$`."""
     frame = pl.DataFrame(rows.rename_columns(list(map(str, range(rows.num_columns)))))
     frame.columns = rows.schema.names
     return frame

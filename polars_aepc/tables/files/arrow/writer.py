@@ -12,7 +12,7 @@ from polars.io.plugins import register_io_source
 
 from polars_aepc.tables.files.arrow.metadata import updated_metadata
 from polars_aepc.tables.files.arrow.reader import ArrowFile, ArrowPart
-from polars_aepc.tables.files.output import Output, joined, typed_batches, write_each
+from polars_aepc.tables.files.output import Output, merged, typed_batches, write_each
 from polars_aepc.tables.files.part import Part
 
 _ROW_GROUP_ROWS, _ROW_GROUP_BYTES = 1 << 17, 1 << 26
@@ -20,7 +20,7 @@ _ROWS_EXAMINED = 10_000
 
 
 def write_arrow(output: Output, draft: Path, *, is_parquet: bool) -> None:
-    """PyArrow writes it, since Polars has no room for metadata or for the order of categories."""
+    """Write with PyArrow, since Polars would lose metadata and the order of categories."""
     try:
         _to_arrow(output.schema().to_frame())
     except pa.ArrowInvalid:
@@ -67,7 +67,7 @@ class _Copier:
         for default in _to_arrow(output.schema().to_frame()).schema:
             given = [each[default.name] for each in found if default.name in each]
             if default.name in output.new_schema:
-                # A softened column keeps its description, and its promise to have no nulls.
+                # A softened column keeps its description, and its non-nullable flag.
                 fields.append(given[0].with_type(default.type) if given else default)
             elif len(given) < len(own):
                 fields.append(default)
@@ -138,7 +138,7 @@ def _row_groups(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
 
 
 def _suits_a_dictionary(column: pa.ChunkedArray) -> bool:
-    """Parquet's writer takes twice as long if it looks for repeats among numbers that have none."""
+    """Whether values repeat. Dictionary encoding doubles the time for numbers that do not."""
     if not (pa.types.is_integer(column.type) or column.type in (pa.float32(), pa.float64())):
         return True
     start = column[:_ROWS_EXAMINED]
@@ -164,7 +164,7 @@ def _write_with_polars(output: Output, draft: Path, is_parquet: bool) -> None:
 
     def frames(*pushed_down: object) -> Iterator[pl.DataFrame]:
         for kept, new in output.batches(lambda part: typed_batches(part, output.kept(part), ())):
-            yield joined(schema, kept, new).cast(schema)
+            yield merged(schema, kept, new).cast(schema)
 
     rows = register_io_source(frames, schema=schema)
     (rows.sink_parquet if is_parquet else rows.sink_ipc)(draft)

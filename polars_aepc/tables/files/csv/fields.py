@@ -159,7 +159,7 @@ def unquote(field: str) -> str:
     return field[1:-1].replace('""', '"') if is_quoted else field
 
 
-def quoted(text: pl.Expr, separator: str) -> pl.Expr:
+def as_field(text: pl.Expr, separator: str) -> pl.Expr:
     """Text as a field, in quotes if it needs them."""
     needs_quotes = text.str.contains_any([separator, '"', "\r", "\n"]) | (text == "")
     escaped = pl.when(needs_quotes).then(text).str.replace_all('"', '""', literal=True)

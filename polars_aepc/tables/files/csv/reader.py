@@ -14,7 +14,7 @@ import polars as pl
 from polars_aepc.display import Update
 from polars_aepc.tables import TableFileError
 from polars_aepc.tables.files.csv.encoding import find_encoding
-from polars_aepc.tables.files.csv.fields import CsvFile, quoted, unquote, unquoted
+from polars_aepc.tables.files.csv.fields import CsvFile, as_field, unquote, unquoted
 from polars_aepc.tables.files.csv.rows import check_rows
 from polars_aepc.tables.files.formats import extension, open_unzipped
 from polars_aepc.tables.files.grids import header as headers
@@ -31,7 +31,7 @@ _MARKED = {"utf-8-sig": ["utf-8"], "utf-8": ["utf-8"]} | {
 
 
 def read_csv(path: Path, name: str, reading: ReadOptions, show: Update) -> Grid:
-    """Every row is checked for its number of fields, so the file is read through."""
+    """Open the file, after reading it through to check each row's number of fields."""
     csv = _with_encoding(path, name, reading.encoding or find_encoding(path))
     try:
         csv = replace(csv, separator=reading.separator or _find_separator(csv))
@@ -74,7 +74,7 @@ def _read(csv: CsvFile, reading: ReadOptions, show: Update) -> Grid:
     if not rows.quotes_matter:
         fields = _scan(csv.path, names, csv.separator, n_lines, None) if is_in_place else cells
     elif not rows.has_needless_quotes:
-        fields = cells.select(quoted(pl.all(), csv.separator))
+        fields = cells.select(as_field(pl.all(), csv.separator))
     with open_unzipped(csv.path) as file:
         line_end = re.search("\r\n?|\n", file.read(1 << 20).decode(csv.encoding, "ignore"))
     header_fields = [] if header.names is None else head[header.start - 1] + [""]
@@ -106,7 +106,7 @@ def _cells(fields: list[list[str]]) -> list[list[str]]:
 
 
 def _find_separator(csv: CsvFile) -> str:
-    """The one that gives the longest run of rows of one width, and then the most numbers."""
+    """The separator that gives the longest run of rows of one width, and then the most numbers."""
     usual = "\t" if extension(csv.path.name) == ".tsv" else ","
     scores = {}
     for separator in _SEPARATORS:

@@ -16,7 +16,7 @@ _MOST_COLUMNS_MATCHED = 1000
 _BYTES_OF_TITLES = 1 << 15
 
 
-class Fault(NamedTuple):
+class BadRow(NamedTuple):
     """A row that is wrong, by its index among the rows under the header."""
 
     row: int
@@ -40,11 +40,11 @@ class CheckedRows(NamedTuple):
     has_needless_quotes: bool = False
     first_blank: int | None = None
     is_standard: bool = True
-    fault: Fault | None = None
+    fault: BadRow | None = None
 
 
 def check_rows(csv: CsvFile, header: Header, header_lines: int, show: Update) -> CheckedRows:
-    """One quick query passes an ordinary file. Any other is then split into fields."""
+    """Check the rows with one quick query, and split them into fields only if that fails."""
     return _if_ordinary(csv, header.width, header_lines) or _examine(csv, header, show)
 
 
@@ -102,7 +102,7 @@ def _examine(csv: CsvFile, header: Header, show: Update) -> CheckedRows:
             has_needless_quotes=found.has_needless_quotes or bool(needless),
             first_blank=blank.item(0, "index") if has_first_blank else found.first_blank,
             is_standard=found.is_standard and block.is_standard,
-            fault=found.fault or _first_fault(csv, header, block, filled),
+            fault=found.fault or _first_bad_row(csv, header, block, filled),
         )
         if found.fault and found.n_rows - found.fault.row > FOOTER_ROWS:
             raise found.fault.error
@@ -110,9 +110,9 @@ def _examine(csv: CsvFile, header: Header, show: Update) -> CheckedRows:
     return found
 
 
-def _first_fault(
+def _first_bad_row(
     csv: CsvFile, header: Header, block: LineBlock, rows: pl.DataFrame
-) -> Fault | None:
+) -> BadRow | None:
     bad = rows.filter((pl.col("width") != header.width) | pl.col("has_open_quote"))
     if bad.is_empty():
         return None
@@ -124,7 +124,7 @@ def _first_fault(
             "a quote that is not closed where its field ends. Inside a quoted field, a quote is "
             'written as "".'
         )
-    return Fault(index, TableFileError(f"{csv.name}: row {header.start + index + 1} has {cause}"))
+    return BadRow(index, TableFileError(f"{csv.name}: row {header.start + index + 1} has {cause}"))
 
 
 def _is_filled(row: pl.Expr, separator: str) -> pl.Expr:

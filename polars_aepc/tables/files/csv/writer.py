@@ -8,12 +8,12 @@ from pathlib import Path
 import polars as pl
 
 from polars_aepc.tables import by_name, is_text, parsers, unnamed
-from polars_aepc.tables.files.csv.fields import CsvFile, quoted, unquoted
+from polars_aepc.tables.files.csv.fields import CsvFile, as_field, unquoted
 from polars_aepc.tables.files.formats import extension, open_unzipped
 from polars_aepc.tables.files.grids.cell_counts import AMOUNTS, KINDS
 from polars_aepc.tables.files.grids.grid import Dialect, is_filled
 from polars_aepc.tables.files.grids.part import GridPart
-from polars_aepc.tables.files.output import Output, is_not_flat, joined, typed_batches, write_each
+from polars_aepc.tables.files.output import Output, is_not_flat, merged, typed_batches, write_each
 from polars_aepc.tables.files.part import Part
 
 # A spreadsheet calculates text that starts with =, + or -, and @ if a call follows. What follows a
@@ -51,7 +51,7 @@ class _Writer:
         self._encoding, self._bom = _common_encoding(files)
         # Latin-1 reads each byte as a character, and so carries any bytes through unchanged.
         keeps_bytes = self._encoding in _NOT_REVERSIBLE and all(f.separator < "@" for f in files)
-        self._carrier = "latin-1" if keeps_bytes else self._encoding
+        self._byte_codec = "latin-1" if keeps_bytes else self._encoding
         self._as_text = output.text_columns(GridPart)
 
     def write(self, draft: Path) -> int:
@@ -60,7 +60,7 @@ class _Writer:
             file.write(self._bom)
             file.write(self._encoded(self._header(names)))
             batches = self._output.batches(self._fields)
-            rows = (joined(names, kept, self._formatted(new)) for kept, new in batches)
+            rows = (merged(names, kept, self._formatted(new)) for kept, new in batches)
             write_each(lambda fields: file.write(self._encoded(fields)), rows)
         return self._n_formulas
 
@@ -72,7 +72,7 @@ class _Writer:
         others = [name for name in names if name not in known]
         text = pl.DataFrame({"": others}, {"": pl.String})
         spelled = dict(zip(others, self._formatted(text).to_series(), strict=True))
-        fields = [self._carried(known[name]) if name in known else spelled[name] for name in names]
+        fields = [self._raw_text(known[name]) if name in known else spelled[name] for name in names]
         return pl.DataFrame({"": self._separator.join(fields)})
 
     def _fields(self, part: Part) -> Iterable[pl.DataFrame]:
@@ -91,14 +91,14 @@ class _Writer:
         if part.grid.csv.separator == self._separator and not swapped:
             return fields
         text = (rows.select(unquoted(pl.all())).with_columns(swapped) for rows in fields)
-        return (rows.select(quoted(pl.all(), self._separator)) for rows in text)
+        return (rows.select(as_field(pl.all(), self._separator)) for rows in text)
 
     def _written_fields(self, part: GridPart, csv: CsvFile) -> Iterator[pl.DataFrame]:
         grid, names = part.grid, part.cells.collect_schema().names()
         batches: Iterable[pl.DataFrame]
-        if self._carrier != self._encoding:
-            csv = replace(csv, encoding=self._carrier)
-        if grid.fields is None or self._carrier != self._encoding:
+        if self._byte_codec != self._encoding:
+            csv = replace(csv, encoding=self._byte_codec)
+        if grid.fields is None or self._byte_codec != self._encoding:
             batches = csv.fields(names, grid.header.start, grid.n_rows)
         else:
             size = _BATCH_CELLS // len(names)
@@ -107,7 +107,7 @@ class _Writer:
             yield fields.filter(is_filled(unquoted(pl.all()))) if grid.has_blank_rows else fields
 
     def _formatted(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Values that were no fields of a text file, as fields. Polars spells numbers and dates."""
+        """Values from another format, as CSV fields. Numbers and dates are left to Polars."""
         return pl.DataFrame({own.name: self._field(unnamed(own)) for own in rows})
 
     def _field(self, column: pl.Series) -> pl.Series:
@@ -117,18 +117,18 @@ class _Writer:
             formulas = _formulas(column)
             self._n_formulas += len(formulas)
             column = column.scatter(formulas, "'" + column[formulas]) if len(formulas) else column
-            field = column.to_frame().select(quoted(text, self._separator)).to_series()
-            is_carried = self._carrier != self._encoding
-            return field.map_elements(self._carried, pl.String) if is_carried else field
+            field = column.to_frame().select(as_field(text, self._separator)).to_series()
+            keeps_bytes = self._byte_codec != self._encoding
+            return field.map_elements(self._raw_text, pl.String) if keeps_bytes else field
         if isinstance(dtype, pl.Duration):
             return column.dt.to_string("iso")
         if self._decimal == "," and (dtype.is_float() or dtype.is_decimal()):
             text = text.str.replace(".", ",", literal=True)
-            return column.to_frame().select(quoted(text, self._separator)).to_series()
+            return column.to_frame().select(as_field(text, self._separator)).to_series()
         return column
 
-    def _carried(self, text: str) -> str:
-        return text.encode(self._encoding).decode(self._carrier)
+    def _raw_text(self, text: str) -> str:
+        return text.encode(self._encoding).decode(self._byte_codec)
 
     def _encoded(self, fields: pl.DataFrame) -> bytes:
         text = io.BytesIO()
@@ -140,11 +140,11 @@ class _Writer:
             quote_style="never",
         )
         utf8 = text.getvalue()
-        return utf8 if self._carrier == "utf-8" else utf8.decode().encode(self._carrier)
+        return utf8 if self._byte_codec == "utf-8" else utf8.decode().encode(self._byte_codec)
 
 
 def _formulas(column: pl.Series) -> pl.Series:
-    """The places of the text that a spreadsheet would calculate."""
+    """The positions of the text that a spreadsheet would calculate."""
     suspects = column.str.contains(_FORMULA).arg_true()
     if suspects.is_empty():
         return suspects

@@ -1,4 +1,4 @@
-"""Counting, for each column of text, the cells that each kind of value accounts for."""
+"""Counting, for each column of text, the cells that each parser can read."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -11,7 +11,7 @@ from polars_aepc.tables import Reader, parsers
 
 
 class Kind(NamedTuple):
-    """A way to read a column. Where a cell fits two, their `choice` is what must be settled."""
+    """A way to parse a column. `choice` is the decimal mark or date order that it assumes."""
 
     read: Reader
     family: Literal["number", "date", "other"]
@@ -63,7 +63,7 @@ Counts = Counter[str]
 def count_cells(
     text: pl.LazyFrame, names: Collection[str], kinds: Collection[str]
 ) -> dict[str, Counts]:
-    """For each column, the cells that each kind reads, and those with some telling marks.
+    """For each column, the cells that each kind reads, and those that match some patterns.
 
     `distinct` is about how many values there are, and `units` is 0, 1, or 2 for several. The rarer
     kinds are slow, and are tried only on columns with digits that no common kind accounts for.

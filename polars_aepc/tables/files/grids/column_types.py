@@ -19,7 +19,7 @@ from polars_aepc.tables.files.grids.cell_counts import (
     count_cells,
 )
 from polars_aepc.tables.files.grids.grid import Grid
-from polars_aepc.tables.files.options import Decimal, ReadOptions, option
+from polars_aepc.tables.files.options import DecimalMark, ReadOptions, option
 
 _SAMPLE_CELLS = 200_000
 _FEW_VALUES = 20
@@ -31,7 +31,7 @@ _CHOICES = {"number": "decimal", "date": "date_order"}
 
 @dataclass
 class ColumnTypes:
-    """What the columns hold. Those that are in none of these are text.
+    """What the columns hold. Any column that is not listed here is text.
 
     Attributes:
         kinds: The name of each typed column's `Kind`.
@@ -47,7 +47,7 @@ class ColumnTypes:
     empty: set[str] = field(default_factory=set)
     codes: set[str] = field(default_factory=set)
     units: dict[str, str] = field(default_factory=dict)
-    decimal: Decimal | None = None
+    decimal: DecimalMark | None = None
 
     def value(self, name: str) -> pl.Expr:
         """The column's values, from its text."""
@@ -64,7 +64,7 @@ class ColumnTypes:
 
 
 def find_types(grid: Grid, reading: ReadOptions, show: Update) -> ColumnTypes:
-    """Each column goes to the first kind that reads all of it."""
+    """Give each column the first kind that parses all of its cells."""
     counts, tidy = _count(grid, reading, show)
     types, fits = ColumnTypes(tidy=tidy), {}
     for name, count in counts.items():
@@ -91,7 +91,7 @@ def find_types(grid: Grid, reading: ReadOptions, show: Update) -> ColumnTypes:
     for name, fitting in fits.items():
         own = options[name]
         if len(own) > 1:
-            own = _settled(own, proven, fitting[0], grid.dialect.separator)
+            own = _break_tie(own, proven, fitting[0], grid.dialect.separator)
         if len(own) <= 1:
             types.kinds[name] = next(k for k in fitting if not own or KINDS[k].choice in own)
         elif _is_checked(name, fitting[0], reading):
@@ -103,9 +103,9 @@ def find_types(grid: Grid, reading: ReadOptions, show: Update) -> ColumnTypes:
 
 
 def _count(grid: Grid, reading: ReadOptions, show: Update) -> tuple[dict[str, Counts], set[str]]:
-    """Counts of the first rows where the rest are no different, which is quick to see; else of all.
+    """Each column's counts, and the names of the columns whose cells need no cleaning.
 
-    Also gives the columns that were seen to be tidy.
+    The first rows' counts are used if a quick pass confirms them, and otherwise all are counted.
     """
     names = grid.cells.collect_schema().names()
     n_sample = min(max(_SAMPLE_CELLS // len(names), 10), 1000)
@@ -190,10 +190,10 @@ def _choices(fitting: list[str], count: Counts) -> set[str | None]:
     return {KINDS[kind].choice for kind in fitting}
 
 
-def _settled(
+def _break_tie(
     choices: set[str | None], proven: Collection[str | None], first: str, separator: str
 ) -> set[str | None]:
-    """1,234 and 1.234 are each a thousand times the other, and 01/02/2024 is two days."""
+    """Narrow the decimal marks or date orders by other columns, and then by the separator."""
     shown = choices & set(proven)
     # Semicolons are written where the comma is decimal, though some files have them with points.
     usual = "," if separator == ";" else "."
@@ -211,14 +211,14 @@ def _is_checked(name: str, kind: str, reading: ReadOptions) -> bool:
 
 
 def _has_strays(name: str, count: Counts, nearest: str, reading: ReadOptions) -> bool:
-    """Tell numbers with mistakes among them from categories (`2`, `4`, `more`) and from codes."""
+    """Whether this is numbers with typos, and not codes or categories (`2`, `4`, `more`)."""
     is_varied = count["distinct"] > _FEW_VALUES
     if not _is_checked(name, nearest, reading) or KINDS[nearest].family == "other":
         return False
     if count["padded"] and not count["marked"]:
         return False
     if nearest in AMOUNTS and 2 * count["with unit"] > count["present"]:
-        # A few sizes that repeat, such as `8 GB` and `1 TB`, are categories, and `12b` is a house.
+        # A few repeated sizes, such as `8 GB` and `1 TB`, are categories. So are addresses: `12b`.
         repeat = not is_varied and 2 * count["distinct"] <= count["present"]
         return bool(count["priced"]) or not (repeat or 2 * count["label"] > count["with unit"])
     read = count[nearest] - (count["with unit"] if nearest in AMOUNTS else 0)

@@ -32,7 +32,7 @@ class Grid:
 
     Attributes:
         source: The file, for messages.
-        cells: Every row, blank ones too, so that a row's number can be told.
+        cells: Every row, blank ones too, so that errors can give a row's number.
         n_rows: How many those are.
         header: Where they start.
         first_blank: The index of the first blank row, if there is one.
@@ -40,7 +40,7 @@ class Grid:
         csv: The text file that they are from, if it is one.
         fields: The cells with any quotes that they have in that file, if Polars can read them so.
         stored: If they are from a sheet, each column's cells as the Python values that it stores.
-        fractions: The columns in which a sheet stores fractions, spelled here with a point.
+        fractions: The columns in which a sheet stores fractions, written here with a point.
     """
 
     source: str
@@ -63,7 +63,7 @@ class Grid:
 
 
 def column_names(header: Header, source: str, positions: Iterable[int]) -> list[str]:
-    """Names lose the spaces around them. A column with none is called by its position, from 0."""
+    """The header's names, stripped. A column with no name is `column_N`, by its position."""
     cells = header.names or [""] * header.width
     # macOS stores é, and each Korean syllable, as several characters that no keyboard types.
     names = [unicodedata.normalize("NFC", cell.strip()) for cell in cells]

@@ -55,7 +55,7 @@ def head_rows(width: int) -> int:
 
 
 def find_header(rows: Sequence[Row], source: str, header_row: int | None) -> Header:
-    """The header has words where the rows under it have numbers or dates. Above it are titles."""
+    """Find the row that has words where those below have numbers or dates, under any titles."""
     filled = {i: row for i, row in enumerate(rows) if _filled(row)}
     if not filled:
         raise TableFileError(f"{source} is empty.")
@@ -63,7 +63,7 @@ def find_header(rows: Sequence[Row], source: str, header_row: int | None) -> Hea
         raise TableFileError(f"{source}: row {header_row} is empty, so it cannot be the header.")
     index = header_row - 1 if header_row else None
     end = (None if header_row else find_footer(filled)) or len(rows)
-    filled = _evened({i: row for i, row in filled.items() if i < end})
+    filled = _with_equal_widths({i: row for i, row in filled.items() if i < end})
     if header_row is None:
         index = _find(filled, source)
     first = min(filled) if index is None else index
@@ -105,7 +105,7 @@ def _is_record(row: Row, width: int, typed: dict[int, str]) -> bool:
     return _filled(row) > 1 and (fits[True] >= max(fits[False], 1) or is_full)
 
 
-def _evened(rows: NumberedRows) -> NumberedRows:
+def _with_equal_widths(rows: NumberedRows) -> NumberedRows:
     """The rows, with the header made as wide as the data if only a last separator differs."""
     later = list(rows.values())[len(rows) // 2 :]
     width = _usual_width(later)
@@ -114,12 +114,12 @@ def _evened(rows: NumberedRows) -> NumberedRows:
         return rows
     all_end_in_a_separator = not any(row[-1].strip() for row in usual)
 
-    def evened(row: Row) -> Row:
+    def adjusted(row: Row) -> Row:
         if len(row) == width - 1 and all_end_in_a_separator and row[-1].strip():
             return [*row, ""]
         return row[:-1] if len(row) == width + 1 and not row[-1].strip() else row
 
-    return {i: evened(row) for i, row in rows.items()}
+    return {i: adjusted(row) for i, row in rows.items()}
 
 
 def _usual_width(rows: Sequence[Row]) -> int:
@@ -196,7 +196,7 @@ def _typed_columns(rows: list[Row]) -> dict[int, str]:
 
 
 def _numbers_as_names(row: Row, below: list[Row]) -> bool:
-    """Years, positions and wavelengths serve as names, and the rows under them look different."""
+    """Whether a row's numbers are names, such as years, unlike those of the rows below."""
     places = [j for j, cell in enumerate(row) if _kind(cell) == "number"]
 
     def pattern(row: Row) -> bool:

@@ -21,11 +21,7 @@ from polars_aepc.tables.files.part import Part
 
 @dataclass(frozen=True, kw_only=True)
 class GridPart(Part):
-    """A `Part` whose values were parsed from text.
-
-    Attributes:
-        cells: The text of the rows that `values` has.
-    """
+    """A `Part` whose `values` were parsed from the text in `cells`."""
 
     grid: Grid
     types: ColumnTypes
@@ -76,6 +72,6 @@ class GridPart(Part):
 
 
 def _select(cells: pl.LazyFrame, columns: list[pl.Expr]) -> pl.LazyFrame:
-    """An empty column is a constant, and constants alone would make one row."""
+    """Select the columns. Empty ones are literals, which alone in `select` would give one row."""
     names = [column.meta.output_name() for column in columns]
     return cells.with_columns(columns).select(cs.by_name(names))

@@ -82,7 +82,7 @@ def _rows_at_the_ends(grid: Grid, values: list[pl.Expr]) -> _Amounts:
     )
     if not n_between:
         return rows
-    # Summing the rest takes a pass, which only an outer row that dwarfs the others calls for.
+    # Summing the rest takes a pass, so it is done only if a first or last row is very large.
     outer = np.abs(np.vstack([rows.values[:_OUTER_ROWS], rows.values[-_OUTER_ROWS:]])).max(axis=0)
     rest = np.full(len(values), np.inf)
     if (2 * outer > np.abs(rows.values[_OUTER_ROWS:-_OUTER_ROWS]).sum(axis=0)).any():
@@ -111,7 +111,7 @@ def _find_total(rows: _Amounts) -> int | None:
                 break
             chance, start = chance * chances[best].min(), start + best + 1
             found.append(int(rows.numbers[start - 1]))
-            # Each row that these totals do not account for weakens the case.
+            # Each row that these totals leave unexplained demands stronger evidence.
             left_over = first + len(rows.numbers) - start
             if chance < max(_CHANCE_AT_AN_END * 0.1**left_over, _CHANCE_ELSEWHERE):
                 return found[0]
@@ -131,9 +131,9 @@ def _chances(rows: _Amounts, units: np.ndarray) -> np.ndarray:
     # A second 999999999 is close to the sum above it too, but misses by all the other terms.
     others = np.cumsum(size, axis=0) - size - np.roll(np.maximum.accumulate(size), 1, axis=0)
     is_sum &= (rows.numbers[:, None] > 0) & ((terms == 1) | (miss <= 0.1 * others))
-    # The more columns miss, the more tries chance has had.
+    # A match in one of many columns is likelier by chance than a match in all of them.
     tries = (x != 0).sum(axis=1, keepdims=True) / is_sum.sum(axis=1, keepdims=True).clip(1)
-    # A few terms prove little however many digits they have: they may all be ninths.
+    # A sum of few terms proves little, however many digits match: all may be multiples of 1/9.
     chances = tries * np.maximum(np.maximum(miss, units) / others / terms, 0.1**terms / 2)
     chances *= np.where(rows.has_gap, _CHANCE_OF_A_GAP, 1)[:, None]
     # A row that repeats the one above is common, and so is a series that doubles.

@@ -14,21 +14,14 @@ import polars as pl
 
 from polars_aepc.tables import InputError, TableFileError, parsers
 from polars_aepc.tables.files.locations import folders
-from polars_aepc.tables.files.locations.folders import Location
+from polars_aepc.tables.files.locations.folders import PathOrUrl
 from polars_aepc.tables.files.locations.urls import Stamp, Url, is_url
 from polars_aepc.tables.files.options import ReadOptions
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
-# PyArrow's errors are of the first three kinds.
-_DAMAGE = (
-    OSError,
-    ValueError,
-    NotImplementedError,
-    EOFError,
-    zlib.error,
-    pl.exceptions.PolarsError,
-)
+_PYARROW_ERRORS = (OSError, ValueError, NotImplementedError)
+_DAMAGE = (*_PYARROW_ERRORS, EOFError, zlib.error, pl.exceptions.PolarsError)
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -43,7 +36,7 @@ class TableFile:
         partition: The value and dtype of each `key=value` folder on that way.
     """
 
-    location: Location
+    location: PathOrUrl
     relative: Path
     stamp: Stamp
     partition: dict[str, tuple[object, pl.DataType]] = field(default_factory=dict)
@@ -99,10 +92,10 @@ def find_files(paths: Paths, reading: ReadOptions) -> list[TableFile]:
     return _with_partitions(placed, reading.text)
 
 
-def as_locations(paths: Paths, reading: ReadOptions) -> list[Location]:
+def as_locations(paths: Paths, reading: ReadOptions) -> list[PathOrUrl]:
     """One path or URL, or several, as a list."""
 
-    def parse(path: str | os.PathLike[str]) -> Location:
+    def parse(path: str | os.PathLike[str]) -> PathOrUrl:
         if not is_url(path):
             return Path(path)
         if (url := urlsplit(str(path))).scheme == "file":
@@ -112,7 +105,7 @@ def as_locations(paths: Paths, reading: ReadOptions) -> list[Location]:
     return list(map(parse, [paths] if isinstance(paths, str | os.PathLike) else paths))
 
 
-def stamp(location: Location) -> Stamp:
+def stamp(location: PathOrUrl) -> Stamp:
     """What changes when a file, or a Delta table, is written to."""
     if location.is_dir():
         return tuple(map(stamp, folders.matches(location / folders.DELTA_LOG, ["*.json"])))
@@ -122,7 +115,7 @@ def stamp(location: Location) -> Stamp:
     return status.st_size, status.st_mtime_ns
 
 
-def _expand(location: Location) -> tuple[Location, list[Location]]:
+def _expand(location: PathOrUrl) -> tuple[PathOrUrl, list[PathOrUrl]]:
     """The folder that the location starts from, and its files."""
     if location.is_dir():
         if not (files := list(folders.tables_in(location))):
@@ -140,14 +133,14 @@ def _expand(location: Location) -> tuple[Location, list[Location]]:
     return root, sorted(set(files), key=lambda file: file.parts)
 
 
-def _absolute_parts(location: Location) -> tuple[str, ...]:
+def _absolute_parts(location: PathOrUrl) -> tuple[str, ...]:
     if isinstance(location, Url):
         return location.parts
     return Path(os.path.abspath(location)).parts  # noqa: PTH100 (a link keeps its own name)
 
 
-def _below(file: Location, depth: int) -> Path:
-    """A file's place, less the folders that all share. The drive `C:` becomes a folder `C`."""
+def _below(file: PathOrUrl, depth: int) -> Path:
+    """A file's place, without the folders that all share. The drive `C:` becomes a folder `C`."""
     top, *rest = _absolute_parts(file)
     names = [re.sub(r"[:/\\]", "", top), *rest]
     # A key in a bucket may hold `..`, which must not lead out of a mirrored folder.
@@ -172,7 +165,7 @@ def _with_partitions(files: Sequence[TableFile], text: Collection[str]) -> list[
 
 
 def _typed(spelled: pl.Series) -> pl.Series:
-    """In a type that spells each value as its folder does, so that `zip=00123` stays text."""
+    """A partition's values, typed only if that keeps their text: `zip=00123` stays text."""
     for reader in (parsers.integer, parsers.iso_date, parsers.boolean):
         read = pl.select(reader(pl.lit(spelled))).to_series()
         if read.cast(pl.String).equals(spelled):

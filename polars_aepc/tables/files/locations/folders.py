@@ -10,7 +10,7 @@ from polars_aepc.tables import TableFileError
 from polars_aepc.tables.files.formats import extension, format_of, format_of_content
 from polars_aepc.tables.files.locations.urls import Url
 
-Location = Path | Url
+PathOrUrl = Path | Url
 
 DELTA_LOG = "_delta_log"
 
@@ -28,8 +28,8 @@ _NAMED_LIKE_DATA = re.compile(
 )
 
 
-def tables_in(folder: Location) -> Iterator[Location]:
-    """The data files below a folder in order of name, with a Delta table standing for its own.
+def tables_in(folder: PathOrUrl) -> Iterator[PathOrUrl]:
+    """The data files below a folder in order of name, with a Delta table as a single entry.
 
     A file that is named like data is included even if its format is unknown, so that it is refused
     by name and its rows are not silently lost.
@@ -47,7 +47,7 @@ def tables_in(folder: Location) -> Iterator[Location]:
         yield from (file for file in found if committed is None or file.name in committed)
 
 
-def matches(folder: Location, pattern: Sequence[str]) -> Iterator[Location]:
+def matches(folder: PathOrUrl, pattern: Sequence[str]) -> Iterator[PathOrUrl]:
     """What a pattern's parts match below a folder. No wildcard matches a hidden name."""
     if not pattern:
         yield folder
@@ -64,14 +64,14 @@ def matches(folder: Location, pattern: Sequence[str]) -> Iterator[Location]:
                 yield from matches(entry, pattern[1:])
 
 
-def has_wildcard(location: Location) -> bool:
+def has_wildcard(location: PathOrUrl) -> bool:
     """Whether the location is a pattern."""
     return any(map(glob.has_magic, location.parts))
 
 
-def check_outside_logged_tables(files: Iterable[Location]) -> None:
+def check_outside_logged_tables(files: Iterable[PathOrUrl]) -> None:
     """Refuse files that were picked out of a table whose log alone knows which of them count."""
-    seen: set[Location] = set()
+    seen: set[PathOrUrl] = set()
     for file in files:
         folder = file.parent.resolve() if isinstance(file, Path) else file.parent
         while folder not in seen and format_of(file.name) == "parquet":
@@ -81,16 +81,16 @@ def check_outside_logged_tables(files: Iterable[Location]) -> None:
             folder = folder.parent
 
 
-def _entries(folder: Location) -> list[Location]:
+def _entries(folder: PathOrUrl) -> list[PathOrUrl]:
     return sorted(folder.iterdir(), key=lambda entry: entry.name)
 
 
 def _is_hidden(name: str) -> bool:
-    """Writers give such names to what is unfinished, or is kept for themselves."""
+    """Whether the name is one that writers give to unfinished or internal files."""
     return name.startswith((".", "~$")) or (name.startswith("_") and "=" not in name)
 
 
-def _is_data(file: Location) -> bool:
+def _is_data(file: PathOrUrl) -> bool:
     # In a folder, a .txt is usually a note about the tables.
     is_table = format_of(file.name) is not None and extension(file.name) != ".txt"
     if is_table or _NAMED_LIKE_DATA.search(file.name):
@@ -101,7 +101,7 @@ def _is_data(file: Location) -> bool:
         return format_of_content(content.read(4), file.name) is not None
 
 
-def _logged_kind(folder: Location) -> str | None:
+def _logged_kind(folder: PathOrUrl) -> str | None:
     for name, kind in _LOGS.items():
         try:
             log = folder / name
@@ -112,7 +112,7 @@ def _logged_kind(folder: Location) -> str | None:
     return None
 
 
-def _unreadable(folder: Location, kind: str) -> TableFileError:
+def _unreadable(folder: PathOrUrl, kind: str) -> TableFileError:
     remedy = "Name that folder." if kind == "Delta" else "Export its current rows as Parquet."
     return TableFileError(
         f"{folder} is a table in the {kind} format, whose files also hold old and deleted rows. "
@@ -120,7 +120,7 @@ def _unreadable(folder: Location, kind: str) -> TableFileError:
     )
 
 
-def _committed(log: Location) -> set[str]:
+def _committed(log: PathOrUrl) -> set[str]:
     """The names of the files that a Spark streaming job has finished."""
     names = set()
     for entry in matches(log, ["*"]):

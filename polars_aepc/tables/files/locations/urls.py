@@ -55,7 +55,7 @@ class Url:
 
     @classmethod
     def parse(cls, url: str, storage_options: Mapping[str, Any] | None) -> Self:
-        """In a bucket's key, `?` is a wildcard and starts no query."""
+        """Split a URL. In a bucket's key, `?` is a wildcard and does not start a query."""
         scheme, rest = url.split("://", 1)
         rest, mark, query = rest.partition("?") if scheme.startswith("http") else (rest, "", "")
         host, _, key = rest.partition("/")
@@ -85,7 +85,7 @@ class Url:
 
     @property
     def parent(self) -> Self:
-        """The folder that holds it. A bucket is its own."""
+        """The folder that holds it. A bucket is its own parent."""
         return replace(self, key=self.key.rpartition("/")[0], listed=None)
 
     def exists(self) -> bool:

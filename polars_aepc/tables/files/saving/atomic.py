@@ -51,7 +51,7 @@ def closed_to(mode: int) -> int:
 
 
 def remove_abandoned_drafts(folder: Path) -> None:
-    """Delete what a killed process left in a folder. A living one holds its draft's lock."""
+    """Delete the drafts of killed processes. A running process holds its draft's lock."""
     from filelock import FileLock, Timeout
 
     for draft in {path.with_suffix("") for path in folder.glob(f"{_DRAFT_PREFIX}*")}:

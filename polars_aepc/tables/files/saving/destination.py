@@ -51,11 +51,7 @@ def check_clear_of_inputs(paths: Iterable[Path], inputs: Collection[Path]) -> No
 
 
 def restrict_umask(inputs: Iterable[Path], folder: Path) -> None:
-    """From now on, create no file that is more readable than any of the inputs.
-
-    Args:
-        folder: Where the files will go, which may decide their group.
-    """
+    """From now on, create no file in `folder` that is more readable than any of the inputs."""
     mask = os.umask(0o077)
     for status in (path.stat() for path in inputs if path.exists()):
         mask |= closed_to(status.st_mode)

@@ -14,9 +14,9 @@ _RECEIPTS = ".aepc-done"
 
 
 class Mirror:
-    """Each file that is done leaves two receipts, which are empty: Polars would read any other.
+    """Each finished file leaves two marker files, which are empty so that Polars skips them.
 
-    One is named after the output's place, and shows that the file there is ours to replace. The
+    One is named after the output's path, and shows that we may replace the file there. The
     other is named after the job and the stamps of both the input and the output, so that the file
     is done again if any of those changes.
 

@@ -21,7 +21,7 @@ _DAY_AFTER_9999 = 2_958_466
 
 
 def read_xlsx(path: Path, name: str, reading: ReadOptions) -> Grid:
-    """A sheet is held in memory. A formula gives the value that was last calculated."""
+    """Read one sheet into memory. A formula gives the value that was last calculated."""
     try:
         book = Workbook(path, name)
         sheet_name, survey = _choose_sheet(book, name, reading.sheet)
@@ -45,7 +45,7 @@ def read_xlsx(path: Path, name: str, reading: ReadOptions) -> Grid:
     for j, column in columns.items():
         _restore_extreme_dates(column, j, survey, book.counts_from_1904)
     n_head = head_rows(len(columns)) + (reading.header_row or 0)
-    head = zip(*(map(_spelled, column[:n_head]) for column in columns.values()), strict=True)
+    head = zip(*(map(_as_text, column[:n_head]) for column in columns.values()), strict=True)
     header = find_header([[cell or "" for cell in row] for row in head], name, reading.header_row)
     _fill_merged_cells(columns, sheet.merged_cell_ranges, header.start, name)
 
@@ -53,7 +53,7 @@ def read_xlsx(path: Path, name: str, reading: ReadOptions) -> Grid:
     margin = min(columns)
     names = column_names(header, name, (j - margin for j in columns))
     stored = dict(zip(names, bodies, strict=True))
-    cells = pl.DataFrame({name: _spelled_column(own) for name, own in stored.items()})
+    cells = pl.DataFrame({name: _column_as_text(own) for name, own in stored.items()})
     filled = cells.select(is_filled(pl.all())).to_series()
     n_rows = filled.arg_true()[-1] + 1 if filled.any() else 0
     grid = Grid(
@@ -117,19 +117,19 @@ def _fill_merged_cells(
             column[top : bottom + 1] = [column[top]] * len(column[top : bottom + 1])
 
 
-def _spelled_column(column: list[Any]) -> pl.Series:
+def _column_as_text(column: list[Any]) -> pl.Series:
     if not set(map(type, column)) <= {float, type(None)}:
-        return pl.Series(list(map(_spelled, column)), dtype=pl.String)
-    # Most columns are numbers alone, which Polars spells ten times as fast.
+        return pl.Series(list(map(_as_text, column)), dtype=pl.String)
+    # Most columns are numbers alone, which Polars formats ten times as fast.
     return pl.Series(column, dtype=pl.Float64).cast(pl.String).str.strip_suffix(".0")
 
 
-def _spelled(cell: Any) -> str | None:
+def _as_text(cell: Any) -> str | None:
     """A cell as a CSV would have it."""
-    return _SPELLINGS.get(type(cell), str)(cell)
+    return _FORMATTERS.get(type(cell), str)(cell)
 
 
-def _spelled_duration(span: timedelta) -> str:
+def _duration_as_text(span: timedelta) -> str:
     hours, rest = divmod(abs(span), timedelta(hours=1))
     return f"{'-' * (span < timedelta())}{hours}:{str(rest).partition(':')[2]}"
 
@@ -138,10 +138,10 @@ def _is_fraction(cell: object) -> bool:
     return isinstance(cell, float) and not (cell.is_integer() and abs(cell) < 1e16)
 
 
-_SPELLINGS: dict[type, Callable[[Any], str | None]] = {
+_FORMATTERS: dict[type, Callable[[Any], str | None]] = {
     float: lambda x: repr(x).removesuffix(".0"),
     bool: lambda flag: "true" if flag else "false",
-    timedelta: _spelled_duration,
+    timedelta: _duration_as_text,
     CellError: lambda error: str(error.value),
     type(None): lambda _: None,
 }

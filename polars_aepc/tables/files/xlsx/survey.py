@@ -49,7 +49,7 @@ class Workbook:
 
     Attributes:
         visible: The names of the worksheets that are not hidden, in order.
-        counts_from_1904: Whether its dates do, as those of old Macs.
+        counts_from_1904: Whether its dates count from 1904, as on old Macs.
     """
 
     def __init__(self, path: Path, name: str) -> None:

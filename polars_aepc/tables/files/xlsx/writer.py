@@ -97,7 +97,7 @@ def _python_values(column: pl.Series) -> list[Any]:
 
 
 class _Sheet:
-    """XlsxWriter's own `write` would make a formula or a link of text that looks like one."""
+    """Writes cells by type. XlsxWriter's `write` would turn some text into formulas or links."""
 
     def __init__(self, book: Any, output: Output) -> None:
         self._output, self._sheet = output, book.add_worksheet()

@@ -1,5 +1,6 @@
 """Shuffling more rows than memory holds, through a temporary file."""
 
+import math
 import tempfile
 import weakref
 from collections.abc import Iterator, Sequence
@@ -8,15 +9,15 @@ from typing import Any, Generic, TypeVar
 import jax
 import numpy as np
 
-from jax_ratab.training.batches import height, joined, recut, taken
+from jax_ratab.training import concat_rows, count_rows, rebatch, take_rows
 
 R = TypeVar("R")
 
-_BYTES_IN_A_ROUND = 16_000_000
+_BYTES_SHUFFLED_AT_ONCE = 16_000_000
 
 
-class Spool(Generic[R]):
-    """Rows in a file that has no name, so it is gone with this object or its process.
+class ShuffledFile(Generic[R]):
+    """Rows in an unnamed temporary file, which is deleted with this object or its process.
 
     Each piece is shuffled as it is written. A pass goes in rounds, each of which takes the same
     share of every piece and shuffles those. So every round is a fair sample of the whole, however
@@ -47,12 +48,13 @@ class Spool(Generic[R]):
         self._ends.append(self.n_rows + len(records))
 
     def __iter__(self) -> Iterator[R]:
-        n_rounds = self.n_rows and -(-self.n_rows * self._record.itemsize // _BYTES_IN_A_ROUND)
+        n_bytes = self.n_rows and self.n_rows * self._record.itemsize
+        n_rounds = math.ceil(n_bytes / _BYTES_SHUFFLED_AT_ONCE)
         starts, lengths = np.array(self._ends[:-1]), np.diff(self._ends)
-        # Each piece starts at a share of its own, so rounds meet new company in every pass.
-        turns = self._rng.integers(max(n_rounds, 1), size=len(lengths))
+        # Each piece starts at a random share, so that every pass combines other shares.
+        offsets = self._rng.integers(max(n_rounds, 1), size=len(lengths))
         for number in range(n_rounds):
-            share = (turns + number) % n_rounds
+            share = (offsets + number) % n_rounds
             first, last = (starts + lengths * edge // n_rounds for edge in (share, share + 1))
             records = self._shuffled(self._read(first, last)).view(self._record)[:, 0]
             rows: R = jax.tree.unflatten(self._structure, [records[name] for name in self._names])
@@ -71,21 +73,21 @@ class Spool(Generic[R]):
 
 
 class ShuffledBatches(Generic[R]):
-    """A spool's rows in batches of one size. Each pass has every row, in a new order.
+    """A `ShuffledFile`'s rows in batches of one size. Each pass has every row, in a new order.
 
     The last batch is filled up with rows from the first.
     """
 
-    def __init__(self, spool: Spool[R], size: int) -> None:
-        self._spool, self._size = spool, size
+    def __init__(self, file: ShuffledFile[R], size: int) -> None:
+        self._file, self._size = file, size
 
     def __len__(self) -> int:
-        return -(-self._spool.n_rows // self._size)
+        return math.ceil(self._file.n_rows / self._size)
 
     def __iter__(self) -> Iterator[R]:
         first = None
-        for batch in recut(self._spool, self._size):
+        for batch in rebatch(self._file, self._size):
             first = batch if first is None else first
-            if short := self._size - height(batch):
-                batch = joined([batch, taken(first, np.arange(short) % height(first))])
+            if short := self._size - count_rows(batch):
+                batch = concat_rows([batch, take_rows(first, np.arange(short) % count_rows(first))])
             yield batch
