@@ -22,7 +22,15 @@ from jax_ratab.pretraining.losses import (
 from jax_ratab.pretraining.low_rank import truncate
 from jax_ratab.pretraining.pretrainer import Pretrainer
 from jax_ratab.pretraining.views import CutMix, Masking, Mixup, RaTabView, Shuffling, View
-from jax_ratab.tasks import Classification, Predictor, Regression, Task
+from jax_ratab.tasks import (
+    AbsoluteError,
+    Classification,
+    Predictor,
+    Regression,
+    SquaredError,
+    Task,
+    Validation,
+)
 from jax_ratab.training import DivergenceError, adamw, finetune, muon, out_of_fold, pretrain
 
 if TYPE_CHECKING:
@@ -37,6 +45,7 @@ if TYPE_CHECKING:
 __all__ = [
     "MLP",
     "PUBLISHED",
+    "AbsoluteError",
     "Batch",
     "Classification",
     "CutMix",
@@ -58,10 +67,12 @@ __all__ = [
     "Reconstruction",
     "Regression",
     "Shuffling",
+    "SquaredError",
     "T2GFormer",
     "TableEncoder",
     "Task",
     "Topology",
+    "Validation",
     "View",
     "adamw",
     "alignment",

@@ -14,7 +14,7 @@ from jax_ratab.cli.training_files import ColumnOptions
 from polars_aepc import shell
 from polars_aepc.display import counted, figure, progress_bar
 from polars_aepc.tables import InputError
-from polars_aepc.tables.files import check_clear_of_inputs, check_writable
+from polars_aepc.tables.files import prepare_folder, prepare_output
 
 if TYPE_CHECKING:
     from jax_ratab.tasks import Validation
@@ -88,17 +88,15 @@ def fit(
 def _check_outputs(
     output: Path, report: Path | None, checkpoint: Path | None, inputs: list[Path]
 ) -> None:
-    shell.prepare_output(output, "a RaTab model", inputs)
+    prepare_output(output, "a RaTab model", inputs)
     if report:
-        shell.prepare_output(report, "a report", inputs)
+        prepare_output(report, "a report", inputs)
         if report.resolve() == output.resolve():
             raise InputError(f"--report and --output are both {output}. Give each its own file.")
     if checkpoint:
-        check_clear_of_inputs([checkpoint], inputs)
         if checkpoint.resolve() in {path.resolve() for path in (output, report) if path}:
             raise InputError(f"--checkpoint is {checkpoint}, which is an output. Name a folder.")
-        checkpoint.expanduser().mkdir(parents=True, exist_ok=True)
-        check_writable(checkpoint.expanduser() / "checkpoint")
+        prepare_folder(checkpoint.expanduser(), inputs)
 
 
 def _silence_orbax() -> None:

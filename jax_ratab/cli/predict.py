@@ -11,7 +11,7 @@ import jax_ratab
 from polars_aepc import shell
 from polars_aepc.display import counted, progress_bar
 from polars_aepc.tables import ColumnError, ModelFileError, by_name, require
-from polars_aepc.tables.files import Output, write_table
+from polars_aepc.tables.files import Output, prepare_output, write_table
 
 if TYPE_CHECKING:
     from jax_ratab.estimators.base import RaTabModel
@@ -63,7 +63,7 @@ def _write(
     reading = options.reading(text=text, typed=set(used) - set(categories), checked=())
     model_path, output = paths
     inputs = shell.Inputs(options, reading)
-    shell.prepare_output(output, "a table", [*inputs.local, model_path])
+    prepare_output(output, "a table", [*inputs.local, model_path])
     table = inputs.read()
     schema = table.values.collect_schema()
     require(used, schema, table.source)

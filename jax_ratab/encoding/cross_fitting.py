@@ -30,7 +30,7 @@ def without_labels(encoder: TableEncoder) -> TableEncoder:
 def with_labels(
     fitted: TableEncoder, wanted: TableEncoder, frames: list[pl.DataFrame], labels: pl.Series
 ) -> TableEncoder:
-    """A copy of an encoder that was fitted on `frames`, with alphas from the first one's labels."""
+    """A copy of `fitted` with new alphas, by `wanted`'s settings. `labels` go with `frames[0]`."""
     columns = {
         feature.name: pl.concat(as_numbers(safely_named(frame[feature.name])) for frame in frames)
         for feature in fitted.features_

@@ -9,7 +9,7 @@ import polars as pl
 
 from jax_ratab.encoding import cross_fitting
 from jax_ratab.encoding.folds import MOST_HELD_OUT, Split
-from jax_ratab.encoding.reading import LabelledRows, TrainingTable
+from jax_ratab.encoding.reading import TableRows, TrainingTable
 from jax_ratab.encoding.shuffled_file import ShuffledFile
 from jax_ratab.encoding.table_encoder import TableEncoder
 from jax_ratab.encoding.targets import Target
@@ -19,7 +19,7 @@ from polars_aepc.tables import InputError, ReservoirSample, TableLike, pieces
 
 
 class FinetuningRows(NamedTuple):
-    """Rows to train on; their `folds` or other `validation` rows; and the rows to be scored."""
+    """What `finetune` takes, and the rows to score, which may also have unknown classes."""
 
     training: Examples | Iterable[Examples]
     held_out: HeldOut | None = None
@@ -54,6 +54,7 @@ class EncodedTable:
             self._sources.append(X_unlabeled)
             self._frames += more.frames()
             self.n_rows += more.n_rows
+        # `_shared` encodes the sample. `_members` differ from it only in their alphas.
         self.encoder = self._shared = encoder
         self._members: list[TableEncoder] = []
         if not encoder.is_fitted:
@@ -70,19 +71,20 @@ class EncodedTable:
                 file.add(self._shared.transform(piece))
         return file
 
-    def labelled_rows(self, split: Split, given: TrainingTable | None, seed: int) -> FinetuningRows:
-        """The labelled rows, and either the `given` validation rows or those of the split."""
+    def labelled_rows(self, split: Split, X_val: TableRows | None, seed: int) -> FinetuningRows:
+        """The labelled rows, and the validation rows: `X_val`, or else those of the split."""
         is_whole = len(self._table.labelled.weight) == self._table.n_labelled
         rows = self._in_memory(split) if is_whole else self._on_disk(split, seed)
-        if given is None:
+        if X_val is None:
             return rows
-        held_out = HeldOut(self._weighted(given.labelled, split.target))
+        held_out = HeldOut(self._weighted(X_val, split.target))
         known = known_labels(held_out, split.target).examples
         return rows._replace(held_out=held_out, validation=known)
 
     def _fit(self, split: Split | None) -> None:
-        (first, more), sample = [*self._frames, None][:2], self._table.sample
-        fit = partial(TableEncoder.fit, X=first, X_unlabeled=more, n_rows=self._table.n_rows)
+        sample, n_rows = self._table.sample, self._table.n_rows
+        more = self._frames[1] if len(self._frames) > 1 else None
+        fit = partial(TableEncoder.fit, X=sample.features, X_unlabeled=more, n_rows=n_rows)
         if split is None or (labels := split.target.for_aepc(sample.labels)) is None:
             fit(self.encoder)
             return
@@ -98,7 +100,7 @@ class EncodedTable:
         ]
         self.encoder = refit(labels)
 
-    def _weighted(self, rows: LabelledRows, target: Target, batch: Batch | None = None) -> Examples:
+    def _weighted(self, rows: TableRows, target: Target, batch: Batch | None = None) -> Examples:
         encoded = target.encode(rows.labels)
         weight = rows.weight / self._table.labelled.weight.mean() * target.weights(encoded)
         batch = batch or self._shared.transform(rows.features)
@@ -124,7 +126,7 @@ class EncodedTable:
         """A second pass, for labelled rows that do not fit in memory."""
         n_held = self._table.n_labelled * np.mean(split.folds(self._table.labelled) == 0)
         file, validation, rng = ShuffledFile[Examples](seed), [], np.random.default_rng(seed)
-        for rows in map(LabelledRows.with_a_label, self._table):
+        for rows in map(TableRows.with_a_label, self._table):
             examples, held = self._weighted(rows, split.target), split.folds(rows) == 0
             file.add(take_rows(examples, ~held))
             # One group, or one day, may be far more rows than validation needs.
@@ -137,7 +139,7 @@ class EncodedTable:
 
 def known_labels(rows: HeldOut, target: Target) -> HeldOut:
     """The rows without those of a class that training lacked, which have no loss."""
-    known = rows.where(target.strata(np.asarray(rows.examples.target)) >= 0)
+    known = take_rows(rows, target.strata(np.asarray(rows.examples.target)) >= 0)
     if not known.examples.weight.any():
         raise InputError("No validation row has a label like those of the training rows.")
     return known

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jax_ratab.encoding.reading import LabelledRows, TrainingTable
+from jax_ratab.encoding.reading import TableRows, TrainingTable
 from jax_ratab.encoding.targets import Target
 from polars_aepc.tables import InputError
 
@@ -31,7 +31,7 @@ class Split:
         self._folds: np.ndarray | None = None
         if not fraction or table.n_labelled < _LEAST_LABELS:
             return
-        key = table.labelled.roles["key"].to_numpy()
+        key = table.labelled.metadata["split_key"].to_numpy()
         if np.all(key == key[0]):
             raise InputError(
                 f"All labelled rows have the same {table.split_by}, so none can be held out by it."
@@ -43,15 +43,15 @@ class Split:
             groups = np.unique(key, return_inverse=True)[1] if table.split_by else None
             self._folds = stratified_folds(strata, groups, fraction, n_folds, seed)
 
-    def folds(self, rows: LabelledRows) -> np.ndarray:
+    def folds(self, rows: TableRows) -> np.ndarray:
         """The fold of each of these rows of the table."""
         folds, is_labelled = np.full(len(rows.weight), -1), rows.weight > 0
         rows = rows.with_a_label()
         if self._folds is not None:
-            positions = self._table.labelled.roles["position"].to_numpy()
-            folds[is_labelled] = self._folds[positions.searchsorted(rows.roles["position"])]
+            positions = self._table.labelled.metadata["position"].to_numpy()
+            folds[is_labelled] = self._folds[positions.searchsorted(rows.metadata["position"])]
             return folds
-        held = rows.roles["key"].to_numpy() >= self._cutoff
+        held = rows.metadata["split_key"].to_numpy() >= self._cutoff
         if not self._table.split_by:
             strata = self.target.strata(self.target.encode(rows.labels))
             held &= self.target.stratum_sizes[strata] >= _RARE_CLASS
@@ -78,7 +78,7 @@ def stratified_folds(
     free = np.random.default_rng(seed).permutation(free)
     free = free[np.argsort(group_strata[free], kind="stable")]
     # In order of stratum, the groups go to equal parts in turn. The first parts are the folds, and
-    # there are as many others as keep the folds within `fraction` and `MOST_HELD_OUT`.
+    # there are as many others as keep the folds within both limits. The last may be fractional.
     n_parts = max(1 / fraction, n_folds, n_folds * len(strata) / MOST_HELD_OUT)
     parts = np.full(len(group_strata), -1)
     parts[free] = np.arange(len(free)) % n_parts

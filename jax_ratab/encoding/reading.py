@@ -14,24 +14,24 @@ from polars_aepc import tables
 from polars_aepc.display import progress_bar
 
 
-class LabelledRows(NamedTuple):
-    """Rows in memory, whose labels may be missing.
+class TableRows(NamedTuple):
+    """Some rows of a table, in memory.
 
     Attributes:
         features: Their columns, without those that have another role.
         labels: A column for each target, with null where there is no label.
-        roles: Each row's `position` in the table; its `weight`, which is 0 if it has no label; and
-            its `key`, a number that stands for its group or time, or else a random one.
+        metadata: Each row's `position` in the table; its `weight`, which is 0 if it has no label;
+            and its `split_key`, a number for its group or time, or else a random one.
     """
 
     features: pl.DataFrame
     labels: pl.DataFrame
-    roles: pl.DataFrame
+    metadata: pl.DataFrame
 
     @property
     def weight(self) -> np.ndarray:
         """Each row's weight."""
-        return self.roles["weight"].to_numpy()
+        return self.metadata["weight"].to_numpy()
 
     def with_a_label(self) -> Self:
         """The rows that have a label and a weight."""
@@ -43,7 +43,7 @@ class TrainingTable:
     """The rows that `fit` was given. Making it reads them once, and iterating reads them again.
 
     Each of `y`, `sample_weight`, `groups` and `time` is a column's name or an array. The columns
-    that are named are no features, except for the time.
+    that are named are not features, except for the time.
 
     Args:
         kind: The kind of target, or None to learn from no labels.
@@ -53,7 +53,7 @@ class TrainingTable:
 
     Attributes:
         frame: `X`, as a Polars frame.
-        reserved: The columns that are no features.
+        reserved: The columns that are not features.
         features: The other columns.
         split_by: `"groups"`, `"time"` or None.
         sample: All `n_rows` rows if they fit in memory, and otherwise a uniform sample.
@@ -78,7 +78,7 @@ class TrainingTable:
             raise tables.InputError("fit requires y to be passed, but the target y is None.")
         if groups is not None and time is not None:
             raise tables.InputError("Give groups or time, not both. For other splits, pass X_val.")
-        self._given, self._seed, self._verbose = X, seed, verbose
+        self._original, self._seed, self._verbose = X, seed, verbose
         self._kind: type[Target] = kind or NumericTarget
         self.frame = X if isinstance(X, pl.LazyFrame) else tables.as_frame(X, names)
         self.split_by = "groups" if groups is not None else "time" if time is not None else None
@@ -99,8 +99,8 @@ class TrainingTable:
             sample.add(*rows)
             labelled.add(*(rows := rows.with_a_label()))
             self.counts = self._kind.count(rows.labels, rows.weight, self.counts)
-        self.sample, self.n_rows = LabelledRows(*sample.frames()), sample.n_rows
-        self.labelled, self.n_labelled = LabelledRows(*labelled.frames()), labelled.n_rows
+        self.sample, self.n_rows = TableRows(*sample.frames()), sample.n_rows
+        self.labelled, self.n_labelled = TableRows(*labelled.frames()), labelled.n_rows
 
     def require_labels(self) -> None:
         """Raise an `InputError` unless some row has a label."""
@@ -110,7 +110,7 @@ class TrainingTable:
                 f"{' or '.join(map(repr, self.target_names))} and a weight above zero."
             )
 
-    def validation_table(self, X_val: tables.TableLike, y_val: TargetLike) -> Self | None:
+    def validation_rows(self, X_val: tables.TableLike, y_val: TargetLike) -> TableRows | None:
         """Validation rows, if there are any. Columns that were named here have the same roles."""
         if X_val is not None and y_val is None and all(isinstance(t, str) for t in self._targets):
             y_val = self._targets[0] if len(self._targets) == 1 else self._targets
@@ -121,13 +121,17 @@ class TrainingTable:
         frame = X_val if isinstance(X_val, pl.LazyFrame) else tables.as_frame(X_val, self.features)
         is_weighted = isinstance(self._weight, str) and self._weight in frame.collect_schema()
         weight = self._weight if is_weighted else None
-        other = type(self)(frame, y_val, self._kind, sample_weight=weight)
-        if sorted(other.target_names) == sorted(self.target_names):
-            order = [other.target_names.index(name) for name in self.target_names]
-            other.labelled = other.labelled._replace(labels=other.labelled.labels[:, order])
-        return other
+        other = TrainingTable(frame, y_val, self._kind, sample_weight=weight)
+        return other.labelled_as(self.target_names)
 
-    def __iter__(self) -> Iterator[LabelledRows]:
+    def labelled_as(self, targets: list[str]) -> TableRows:
+        """The labelled rows, with their targets in this order if they have these names."""
+        if sorted(targets) != sorted(self.target_names):
+            return self.labelled
+        order = list(map(self.target_names.index, targets))
+        return self.labelled._replace(labels=self.labelled.labels[:, order])
+
+    def __iter__(self) -> Iterator[TableRows]:
         start, rng = 0, np.random.default_rng([self._seed, 1])
         with progress_bar(show=self._verbose, delay=1) as update:
             for piece in tables.pieces(self.frame):
@@ -153,7 +157,7 @@ class TrainingTable:
         own = self.frame.lazy().select(tables.by_name(target.name)).collect()
         return own.to_series().equals(target)
 
-    def _rows(self, piece: pl.DataFrame, start: int, rng: np.random.Generator) -> LabelledRows:
+    def _rows(self, piece: pl.DataFrame, start: int, rng: np.random.Generator) -> TableRows:
         def read(source: str | pl.Series) -> pl.Series:
             is_name = isinstance(source, str)
             column = piece[source] if isinstance(source, str) else source.slice(start, len(piece))
@@ -171,10 +175,10 @@ class TrainingTable:
             key = _times(read(self._key)) if self.split_by else rng.random(len(piece))
         position = np.arange(start, start + len(piece))
         features = pl.DataFrame([piece.get_column(name) for name in self.features])
-        return LabelledRows(
-            tables.keep_categories(features, self._given),
+        return TableRows(
+            tables.keep_categories(features, self._original),
             pl.DataFrame(labels or None, height=len(piece)),
-            pl.DataFrame({"position": position, "weight": weight, "key": key}),
+            pl.DataFrame({"position": position, "weight": weight, "split_key": key}),
         )
 
 

@@ -6,7 +6,7 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from jax_ratab.encoding.reading import TrainingTable
 from jax_ratab.encoding.targets import NumericTarget
 from jax_ratab.estimators.supervised import RaTabEstimator
-from jax_ratab.tasks import Regression
+from jax_ratab.tasks import SquaredError
 
 
 class RaTabRegressor(MultiOutputMixin, RegressorMixin, RaTabEstimator[NumericTarget]):  # type: ignore[misc]
@@ -22,8 +22,8 @@ class RaTabRegressor(MultiOutputMixin, RegressorMixin, RaTabEstimator[NumericTar
     def _fit_target(self, table: TrainingTable) -> NumericTarget:
         return NumericTarget.fit(table.labelled.labels)
 
-    def _task(self, target: NumericTarget) -> Regression:
-        return Regression()
+    def _task(self, target: NumericTarget) -> SquaredError:
+        return SquaredError()
 
     def _prediction_columns(self, rows: pl.DataFrame) -> pl.DataFrame:
         values = self.predict(rows)

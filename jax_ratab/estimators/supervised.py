@@ -81,10 +81,10 @@ class RaTabEstimator(SupervisedSettings, RaTabModel, Generic[T]):
             y_val: Their labels. If `y` names columns, those of `X_val` by default.
         """
         roles = {"sample_weight": sample_weight, "groups": groups, "time": time}
-        self.fit_with_hold_out(X, y, X_unlabeled=X_unlabeled, X_val=X_val, y_val=y_val, **roles)
+        self.fit_keeping_held_out(X, y, X_unlabeled=X_unlabeled, X_val=X_val, y_val=y_val, **roles)
         return self
 
-    def fit_with_hold_out(
+    def fit_keeping_held_out(
         self,
         X: TableLike,
         y: TargetLike,
@@ -92,20 +92,21 @@ class RaTabEstimator(SupervisedSettings, RaTabModel, Generic[T]):
         X_unlabeled: TableLike = None,
         X_val: TableLike = None,
         y_val: TargetLike = None,
-        **roles: Any,
+        **arguments: Any,
     ) -> HeldOut | None:
         """As `fit`, and give the rows that were held out, which the estimator does not keep."""
         run, X = Run.start(self), self._checked(X, least_rows=1)
         embedder = warm_start.fitted_embedder(self.pretrained, X_unlabeled)
 
         # Read.
-        names, kind = embedder and embedder.table_encoder_.columns_, self._target_type
-        table = TrainingTable(X, y, kind, **roles, names=names, seed=run.seed, verbose=self.verbose)
+        names = embedder.table_encoder_.columns_ if embedder else None
+        arguments |= {"names": names, "seed": run.seed, "verbose": self.verbose}
+        table = TrainingTable(X, y, self._target_type, **arguments)
         table.require_labels()
-        given, target = table.validation_table(X_val, y_val), self._fit_target(table)
+        validation, target = table.validation_rows(X_val, y_val), self._fit_target(table)
 
         # Split.
-        fraction = 0 if given else self.validation_fraction
+        fraction = 0 if validation else self.validation_fraction
         split = Split(table, target, fraction, self.n_members if self.folds else 1, run.seed)
 
         # Encode.
@@ -113,7 +114,7 @@ class RaTabEstimator(SupervisedSettings, RaTabModel, Generic[T]):
         if embedder:
             encoder = warm_start.borrowed_encoder(embedder, encoder, table.features, table.reserved)
         encoded = EncodedTable(table, X_unlabeled, encoder, split)
-        rows = encoded.labelled_rows(split, given, run.seed)
+        rows = encoded.labelled_rows(split, validation, run.seed)
 
         # Pre-train, and fine-tune.
         network, encoders, pretraining = self._pretrain(run, encoded, embedder)
@@ -128,9 +129,10 @@ class RaTabEstimator(SupervisedSettings, RaTabModel, Generic[T]):
         self.validation_ = rows.held_out and self.validate(rows.held_out)
         return rows.held_out
 
-    def held_out(self, X: TableLike, y: TargetLike) -> HeldOut:
+    def encode_for_scoring(self, X: TableLike, y: TargetLike) -> HeldOut:
         """Other labelled rows, or a sample of a large LazyFrame's, encoded for `validate`."""
-        rows = TrainingTable(X, y, self._target_type, names=self.table_encoder_.columns_).labelled
+        table = TrainingTable(X, y, self._target_type, names=self.table_encoder_.columns_)
+        rows = table.labelled_as(self.target_names_)
         batch = self.table_encoder_.transform(rows.features)
         return HeldOut(Examples(batch, self.target_.encode(rows.labels), rows.weight))
 

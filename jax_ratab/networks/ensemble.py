@@ -68,11 +68,6 @@ class Ensemble(nnx.Module, Generic[M]):
         return outputs
 
 
-def as_ensemble(module: nnx.Module) -> Ensemble[Any]:
-    """A copy of the module, as an ensemble of one unless it is an ensemble already."""
-    return nnx.clone(module) if isinstance(module, Ensemble) else Ensemble.stack([module])
-
-
 # Under `jit` these compile once for a network. Eagerly, they would compile for each of its shapes.
 @jax.jit
 def _stack(states: list[Any]) -> Any:

@@ -9,6 +9,7 @@ from jaxtyping import Array, Float, Scalar
 from jax_ratab.networks.batch import Batch, Metrics, Weights, weighted_mean
 from jax_ratab.networks.decoder import Reconstruction
 
+Vectors = Float[Array, "rows d"]
 Reduction = Literal["sum", "mean"]
 
 
@@ -40,8 +41,8 @@ def reconstruction_loss(
 
 
 def contrastive_loss(
-    first: Float[Array, "rows d"],
-    second: Float[Array, "rows d"],
+    first: Vectors,
+    second: Vectors,
     weight: Weights | None = None,
     *,
     temperature: float | Scalar = 0.2,
@@ -57,9 +58,7 @@ def contrastive_loss(
     return contrast_metrics(views, weight, temperature=temperature)["contrast"]
 
 
-def alignment(
-    first: Float[Array, "rows d"], second: Float[Array, "rows d"], weight: Weights | None = None
-) -> Scalar:
+def alignment(first: Vectors, second: Vectors, weight: Weights | None = None) -> Scalar:
     """The mean of ‖u − u⁺‖² over the two views of each row, at unit length (Wang and Isola 2020).
 
     It is 0 when the views agree, and 2 when they are unrelated.
@@ -70,7 +69,7 @@ def alignment(
     return weighted_mean(jnp.sum((_unit(first) - _unit(second)) ** 2, axis=-1), weight)
 
 
-def uniformity(embeddings: Float[Array, "rows d"], weight: Weights | None = None) -> Scalar:
+def uniformity(embeddings: Vectors, weight: Weights | None = None) -> Scalar:
     """The log of the mean of exp(−2‖uᵢ − uⱼ‖²) over pairs of rows, at unit length.
 
     It is 0 when all rows coincide, or there is no pair, and nears −4 as they spread evenly. It
@@ -135,7 +134,7 @@ def _ntxent_backward(saved: Any, upstream: Array) -> tuple[Array, Scalar, None, 
 _ntxent.defvjp(_ntxent_forward, _ntxent_backward)
 
 
-def _unit(vectors: Float[Array, "rows d"]) -> Float[Array, "rows d"]:
+def _unit(vectors: Vectors) -> Vectors:
     # The square is clipped before the root is taken, whose derivative at zero is infinite.
     return vectors * jax.lax.rsqrt(jnp.maximum(jnp.sum(vectors**2, -1, keepdims=True), 1e-12))
 

@@ -22,7 +22,7 @@ from jax_ratab.networks.inference import infer
 from jax_ratab.report import plots
 from jax_ratab.report.importance import permutation_importance
 from jax_ratab.tasks import Validation
-from jax_ratab.training import Examples, HeldOut
+from jax_ratab.training import Examples, HeldOut, take_rows
 from polars_aepc.display.reports import render_page
 from polars_aepc.tables import InputError, ReservoirSample, TableLike
 from polars_aepc.tables.files import write_text
@@ -53,7 +53,7 @@ class Report:
         self.model, self._rows = model, None
         self.validation: Validation | None = None
         if X is not None and y is not None and isinstance(model, RaTabEstimator):
-            self._set_rows(model.held_out(X, y))
+            self._set_rows(model.encode_for_scoring(X, y))
         elif X is not None:
             [rows] = ReservoirSample.of(X, model.table_encoder_.columns_).frames()
             rows = rows[sample_positions(rows.height, _POINTS)]
@@ -63,7 +63,7 @@ class Report:
     @classmethod
     def fit(cls, model: RaTabEstimator[Any], X: TableLike, y: TargetLike, **options: Any) -> Self:
         """Call `model.fit`, and report on the rows that it held out."""
-        rows = model.fit_with_hold_out(X, y, **options)
+        rows = model.fit_keeping_held_out(X, y, **options)
         self = cls(model)
         if rows:
             self._set_rows(rows)
@@ -177,9 +177,9 @@ class Report:
     def _embedded(self) -> HeldOut | None:
         if (rows := self._rows) is None:
             return None
-        rows = _at_most(rows if rows.folds is None else rows.where(rows.folds == 0), _POINTS)
+        rows = _at_most(rows if rows.folds is None else take_rows(rows, rows.folds == 0), _POINTS)
         return rows if rows.examples.batch.n_rows >= _LEAST_POINTS else None
 
 
 def _at_most(rows: HeldOut, most: int) -> HeldOut:
-    return rows.where(sample_positions(rows.examples.batch.n_rows, most))
+    return take_rows(rows, sample_positions(rows.examples.batch.n_rows, most))

@@ -16,8 +16,7 @@ _SHARPNESS_RANGE = (0.15, 2.0)
 class Classification(Task):
     """The target is class codes from 0, and the pooled outputs are log probabilities.
 
-    Attributes:
-        sharpness: The power to which the probabilities are raised, to calibrate them.
+    To calibrate them, the probabilities are raised to the power `sharpness`.
     """
 
     def __init__(self, n_classes: int) -> None:

@@ -1,4 +1,6 @@
-"""Predicting numbers, by squared error or by a subclass's loss."""
+"""Predicting numbers."""
+
+from abc import abstractmethod
 
 import jax.numpy as jnp
 import numpy as np
@@ -8,24 +10,31 @@ from jax_ratab.tasks.task import Outputs, Task, Unit, Validation
 
 
 class Regression(Task):
-    """The target is numbers on a scale near 1, with NaN for one that is missing.
+    """The base of tasks whose target is numbers, with NaN for one that is missing."""
 
-    For another loss, override `error`.
-    """
-
+    @abstractmethod
     def error(self, outputs: Outputs, target: Array) -> Outputs:
-        """The loss of each output, which is its squared error. The target has no NaN here."""
-        return (outputs - target) ** 2
+        """The loss of each output. The target has no NaN here."""
 
     def loss(self, outputs: Outputs, target: Array) -> Float[Array, " rows"]:
         """The mean `error` of a row's outputs, in which a missing target counts as no error."""
         is_missing = jnp.isnan(target)
         # A NaN would reach the gradient even from the branch that `where` does not take.
         errors = self.error(outputs, jnp.where(is_missing, 1, target))
+        if errors.shape not in (outputs.shape, target.shape):
+            raise ValueError(f"error must give the shape {outputs.shape}; got {errors.shape}.")
         return jnp.where(is_missing, 0, errors).mean(axis=-1)
 
+
+class SquaredError(Regression):
+    """Predicts each target's mean. Targets should be on a scale near 1."""
+
+    def error(self, outputs: Outputs, target: Array) -> Outputs:
+        """The square of each difference."""
+        return (outputs - target) ** 2
+
     def initial_outputs(self, target: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        """Each target's mean, counting one more row of zeros in case it has no value."""
+        """Each target's mean. One more row of zeros is counted, in case a target has no value."""
         return np.asarray(weight @ np.nan_to_num(target) / (weight @ ~np.isnan(target) + 1))
 
     def score(

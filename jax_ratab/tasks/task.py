@@ -14,7 +14,7 @@ Unit = float | np.ndarray
 
 
 class Validation(NamedTuple):
-    """A score on held-out rows, beside that of always predicting the mean or the commonest class.
+    """A score on held-out rows, beside the `baseline` score of a constant prediction.
 
     Rows are weighted as in training. With folds, each is predicted by the one member that did not
     train on it, so the whole ensemble tends to do better.
@@ -54,13 +54,13 @@ class Task(nnx.Module):
         return outputs.mean(axis=0)
 
     def calibrate(self, outputs: np.ndarray, target: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        """Fit any variables that `pool` uses to held-out rows, and give the outputs after that."""
+        """Adjust `pool`'s variables to fit held-out rows' pooled outputs, and give the new ones."""
         return outputs
 
     def score(
         self, outputs: np.ndarray, target: np.ndarray, weight: np.ndarray, unit: Unit = 1.0
     ) -> Validation:
-        """A figure to report: by default the loss. Each target was divided by its `unit`."""
+        """By default the loss, beside that of `initial_outputs`. Targets are in `unit`s."""
         constant = np.broadcast_to(self.initial_outputs(target, weight), outputs.shape)
         score, baseline = (self.mean_loss(own, target, weight) for own in (outputs, constant))
         return Validation("loss", score, baseline, len(target))

@@ -41,10 +41,8 @@ class Placement:
         self.require_same(chunk, "rows")
 
         def pad(array: np.ndarray) -> np.ndarray:
-            extra = -array.shape[2] % self.mesh.size
-            return (
-                array.take(range(array.shape[2] + extra), axis=2, mode="wrap") if extra else array
-            )
+            n_rows, extra = array.shape[2], -array.shape[2] % self.mesh.size
+            return array.take(range(n_rows + extra), axis=2, mode="wrap") if extra else array
 
         by_rows = NamedSharding(self.mesh, PartitionSpec(None, None, "rows"))
         padded: T = jax.tree.map(pad, chunk)
@@ -67,11 +65,8 @@ class Placement:
         def put(array: Any) -> Any:
             return jax.make_array_from_process_local_data(sharding, array, array.shape)
 
-        placed: T = (
-            jax.tree.map(put, tree)
-            if self.mesh.is_multi_process
-            else jax.device_put(tree, sharding)
-        )
+        is_local = not self.mesh.is_multi_process
+        placed: T = jax.device_put(tree, sharding) if is_local else jax.tree.map(put, tree)
         return placed
 
 

@@ -12,9 +12,9 @@ from jaxtyping import Array, Int, PRNGKeyArray
 
 from jax_ratab.networks.batch import Batch, Metrics, weighted_mean
 from jax_ratab.networks.dropout import reseed
-from jax_ratab.networks.ensemble import Ensemble, as_ensemble
+from jax_ratab.networks.ensemble import Ensemble
 from jax_ratab.networks.inference import output_width
-from jax_ratab.tasks import Classification, Network, Predictor, Regression, Task
+from jax_ratab.tasks import Classification, Network, Predictor, SquaredError, Task
 from jax_ratab.training.batches import BATCH_SIZE, Examples, as_seen_by
 from jax_ratab.training.loop import EarlyStopping, RunOptions, Trained, train
 from jax_ratab.training.optimizer import adamw
@@ -66,14 +66,14 @@ def finetune(
             axis of members gives each its own encoding of the rows.
         target: Class codes from 0, or numbers on a scale near 1. Several targets are the columns of
             a matrix, in which NaN is missing.
-        task: What is predicted, and by which loss; `Regression()` by default.
+        task: What is predicted, and by which loss; `SquaredError()` by default.
         n_classes: Short for `task=Classification(n_classes)`.
         weight: Each row's weight in the loss.
         validation: Held-out rows, their target and perhaps their weights. With them, training
             stops early, and the weights that did best on them are the ones returned.
         folds: In place of `validation`: for each row, the member of the ensemble that is validated
             on it and not trained on it, or −1. All members stop at the same step.
-        calibrate: Whether the task is calibrated on the held-out rows.
+        calibrate: Whether the task is calibrated on the held-out rows, if there are any.
         optimizer: Any optax optimiser; `adamw(1e-3, steps)` by default.
         steps: The most batches to train on.
         batch_size: Rows to a batch: by default 256, or as many as a stream's first batch has.
@@ -86,8 +86,8 @@ def finetune(
         raise ValueError("Give task or n_classes, not both.")
     if not isinstance(task, Task | None):
         raise ValueError(f"task must be an instance of a Task; got {task!r}.")
-    task = nnx.clone(task or (Regression() if n_classes is None else Classification(n_classes)))
-    encoders = as_ensemble(encoder)
+    task = nnx.clone(task or (SquaredError() if n_classes is None else Classification(n_classes)))
+    encoders = nnx.clone(encoder) if isinstance(encoder, Ensemble) else Ensemble.stack([encoder])
     n_members = encoders.size
     if folds is not None:
         folds = _checked_folds(folds, rows, n_members, validation)
@@ -129,7 +129,7 @@ def _new_predictor(
     encoders: Ensemble[Any], task: Task, rows: Examples, folds: np.ndarray | None
 ) -> Predictor:
     """Each member starts from the task's best constant for the rows that it may train on."""
-    target, weight = np.asarray(rows.target), np.asarray(rows.weight)
+    target, weight = np.asarray(rows.target), np.asarray(rows.weight / (rows.weight.mean() or 1))
     biases = np.empty((encoders.size, task.n_outputs(target)))
     for member, bias in enumerate(biases):
         bias[:] = task.initial_outputs(target, weight * (1 if folds is None else folds != member))

@@ -44,16 +44,16 @@ class EarlyStopping:
     """When to stop, and which weights to keep.
 
     Attributes:
-        validate: The held-out loss of the ensemble as a whole, or of each member.
+        validate: The held-out loss: one number, or one for each member.
         every: The least number of steps between two validations.
         patience: Validation has stalled once no member has improved for this many steps.
-        rows: The arrays that `validate` reads, which tell this run's checkpoints from another's.
+        fingerprint: What `validate` depends on, which tells this run's checkpoints from another's.
     """
 
     validate: Callable[[Ensemble[Any]], float | np.ndarray]
     every: int
     patience: int
-    rows: Any = None
+    fingerprint: Any = None
 
 
 class RunOptions(TypedDict, total=False):
@@ -152,7 +152,7 @@ def train(
             # Orbax takes seconds to import.
             from jax_ratab.training.checkpoints import open_checkpoints
 
-            settings = steps, stopping and (stopping.every, stopping.patience, stopping.rows)
+            settings = steps, stopping and (stopping.every, stopping.patience, stopping.fingerprint)
             name = _run_name(programs[0], state, chunk, (variables, key, settings))
             checkpoints = stack.enter_context(open_checkpoints(checkpoint_dir, name))
             if saved := checkpoints.restore(state):

@@ -13,6 +13,7 @@ from jax_ratab.networks.batch import Batch
 from jax_ratab.tasks import Task
 from jax_ratab.training.batches import Batches, Examples, shuffled, streamed
 
+Values = npt.ArrayLike | None
 Labelled = tuple[Batch, npt.ArrayLike] | tuple[Batch, npt.ArrayLike, npt.ArrayLike]
 """Rows and their target, and perhaps their weights."""
 Stream = Iterable[Batch | Labelled]
@@ -24,8 +25,8 @@ def open_source(
     size: int | None,
     seed: int,
     task: Task | None = None,
-    target: npt.ArrayLike | None = None,
-    weight: npt.ArrayLike | None = None,
+    target: Values = None,
+    weight: Values = None,
     folds: np.ndarray | None = None,
 ) -> tuple[Examples, Batches]:
     """The first rows, which show the shapes, and an iterator of all the batches.
@@ -57,10 +58,7 @@ def open_source(
 
 
 def checked_examples(
-    task: Task | None,
-    batch: Batch,
-    target: npt.ArrayLike | None = None,
-    weight: npt.ArrayLike | None = None,
+    task: Task | None, batch: Batch, target: Values = None, weight: Values = None
 ) -> Examples:
     """The rows as NumPy arrays, with a weight of 1 unless they have one."""
     weight = np.asarray(np.ones(batch.n_rows) if weight is None else weight, np.float32)

@@ -8,7 +8,7 @@ from flax import nnx
 from jax_ratab.networks.batch import Batch
 from jax_ratab.networks.inference import FrozenModule, infer
 from jax_ratab.tasks import Predictor
-from jax_ratab.training.batches import Examples, as_seen_by, take_rows
+from jax_ratab.training.batches import Examples, as_seen_by
 
 
 def out_of_fold(predictor: Predictor, rows: Batch, folds: np.ndarray) -> np.ndarray:
@@ -34,10 +34,6 @@ class HeldOut(NamedTuple):
         """Those of the training rows that are in a fold, as that fold's member sees them."""
         held = np.flatnonzero(folds >= 0)
         return cls(as_seen_by(folds[held], rows, held), folds[held])
-
-    def where(self, rows: np.ndarray) -> Self:
-        """The rows at these positions, or under this mask."""
-        return take_rows(self, rows)
 
     def predicted(self, predictor: Predictor) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The predictor's outputs, the target and the weights, as a task's methods take them."""

@@ -15,19 +15,8 @@ from polars_aepc.cli.fitting import inputs_for, read_for
 from polars_aepc.display import Update, counted, progress_bar
 from polars_aepc.expressions import frame_transform
 from polars_aepc.model import Model, load
-from polars_aepc.tables import by_name, require
-from polars_aepc.tables.files import (
-    Mirror,
-    Output,
-    ReadOptions,
-    Table,
-    TableFile,
-    combine,
-    format_of,
-    read_file,
-    restrict_umask,
-    write_table,
-)
+from polars_aepc.tables import by_name, files, require
+from polars_aepc.tables.files import Mirror, Output, ReadOptions, Table, TableFile
 
 Transform = Callable[[pl.LazyFrame, Model], pl.LazyFrame]
 
@@ -57,14 +46,13 @@ def apply(
     has_folder = any(location.is_dir() for location in named)
     is_folder = output.endswith(("/", os.sep)) or destination.is_dir()
     is_expanded = has_folder or found[0].location not in named
-    if is_folder or (is_expanded and not format_of(destination.name)):
+    if is_folder or (is_expanded and not files.format_of(destination.name)):
         job = model_path.read_bytes() + ascii((inverse, file_options)).encode()
-        restrict_umask(inputs, destination)
         mirror = Mirror(destination, found, job, inputs, is_whole_folder=has_folder)
         todo = [file for file in found if not mirror.is_done(file)]
         n_rows, notices = _fill(mirror, todo, given.reading, model, step)
     else:
-        shell.prepare_output(destination, "a table", inputs)
+        files.prepare_output(destination, "a table", inputs)
         todo, table = found, read_for(model, given)
         with progress_bar(show=True, delay=1) as show:
             notices = _write(table, step(table.values, model), model, destination, show)
@@ -81,20 +69,20 @@ def apply(
 
 
 def _fill(
-    mirror: Mirror, files: Sequence[TableFile], reading: ReadOptions, model: Model, step: Transform
+    mirror: Mirror, todo: Sequence[TableFile], reading: ReadOptions, model: Model, step: Transform
 ) -> tuple[int, list[str]]:
     """Write each file's own output. Gives the number of rows, and the notices."""
     n_rows, notices = 0, []
     with progress_bar(show=True, delay=1) as show:
 
         def show_part(done: int, stage: str, rows: float, total: float | None, _: str) -> None:
-            show("Writing", done + rows / (total or 1), len(files), str(files[done].relative))
+            show("Writing", done + rows / (total or 1), len(todo), str(todo[done].relative))
 
-        for done, file in enumerate(files):
-            part, path = read_file(file, reading), mirror.output(file)
+        for done, file in enumerate(todo):
+            part, path = files.read_file(file, reading), mirror.output(file)
             # A partition's key can pick the group, but is not written: it is a folder's name.
-            table = combine([replace(part, file=replace(file, partition={}))])
-            rows = combine([part]).values
+            table = files.combine([replace(part, file=replace(file, partition={}))])
+            rows = files.combine([part]).values
             require(model.columns, table.values.collect_schema(), table.source)
             require(model.by, rows.collect_schema(), table.source)
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -108,4 +96,5 @@ def _write(table: Table, rows: pl.LazyFrame, model: Model, path: Path, show: Upd
     """Write the table with the model's columns taken from `rows`. Gives the notices."""
     new = rows.select(by_name(name) for name in model.columns if model.parameters(name))
     batches = new.collect_batches(engine="streaming", lazy=True)
-    return table.notices() + write_table(Output(path, table, new.collect_schema(), batches, show))
+    output = Output(path, table, new.collect_schema(), batches, show)
+    return table.notices() + files.write_table(output)

@@ -16,6 +16,7 @@ from polars_aepc.model import Model
 from polars_aepc.streaming.cluster import MAX_TASKS, FileSource
 from polars_aepc.streaming.sources import FrameSource
 from polars_aepc.tables import InputError
+from polars_aepc.tables.files import prepare_output
 
 _SECONDS_TO_CONNECT = 10
 
@@ -36,7 +37,7 @@ def fit(
       aepc fit sales/ --by region --exclude year,zip -o sales.json
     """
     inputs = options.inputs(file_options)
-    shell.prepare_output(output, "an AEPC model", inputs.local)
+    prepare_output(output, "an AEPC model", inputs.local)
     if scheduler is None:
         table = inputs.read()
         source = FrameSource(table.values, table.n_rows)

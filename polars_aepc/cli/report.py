@@ -10,6 +10,7 @@ from polars_aepc.cli.fitting import FitOptions
 from polars_aepc.display import progress_bar
 from polars_aepc.streaming.sources import FrameSource
 from polars_aepc.tables import check_row_count
+from polars_aepc.tables.files import prepare_output
 
 
 def report(
@@ -27,7 +28,7 @@ def report(
     from polars_aepc.report.report import Report
 
     inputs = options.inputs(file_options)
-    shell.prepare_output(output, "a report", inputs.local)
+    prepare_output(output, "a report", inputs.local)
     table = inputs.read()
     check_row_count(table.n_rows, shell.title_of(file_options.files))
     source = FrameSource(table.values, table.n_rows)

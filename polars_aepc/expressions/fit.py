@@ -76,7 +76,14 @@ def _by_least_squares(x: pl.Expr, labelled: _Labelled, settings: Settings) -> pl
         _quantiles(x, settings),
         lambda quantiles: pack({f"{side}_cap": _cap(side, quantiles, settings) for side in SIDES}),
     )
-    return _least_squares(x, kind.labels(y), caps, settings)
+    steps = [_covariances, _inputs, *least_squares.steps(settings)]
+
+    def with_alphas(rows: Bound) -> pl.Expr:
+        low, high = (rows["caps"].first().struct.field(name) for name in Parameters._fields[:2])
+        alphas = _chain(_parts(rows["x"], rows["y"], low, high), steps)
+        return aggregate({"lower_cap": low, "upper_cap": high, "alphas": alphas}, _with_caps)
+
+    return aggregate({"x": x, "y": kind.labels(y), "caps": caps}, with_alphas)
 
 
 def _by_score(x: pl.Expr, labelled: _Labelled, settings: Settings) -> pl.Expr:
@@ -142,18 +149,6 @@ def _parameters(s: Bound, settings: Settings) -> pl.Expr:
 
     parameters = Parameters(s["lower_cap"], s["upper_cap"], alpha("lower"), alpha("upper"))
     return pack(parameters._asdict()).first()
-
-
-def _least_squares(x: pl.Expr, y: pl.Expr, caps: pl.Expr, settings: Settings) -> pl.Expr:
-    """A struct of `Parameters`, given a struct of the `lower_cap` and the `upper_cap`."""
-    steps = [_covariances, _inputs, *least_squares.steps(settings)]
-
-    def with_alphas(rows: Bound) -> pl.Expr:
-        low, high = (rows["caps"].first().struct.field(name) for name in Parameters._fields[:2])
-        alphas = _chain(_parts(rows["x"], rows["y"], low, high), steps)
-        return aggregate({"lower_cap": low, "upper_cap": high, "alphas": alphas}, _with_caps)
-
-    return aggregate({"x": x, "y": y, "caps": caps}, with_alphas)
 
 
 def _parts(x: pl.Expr, y: pl.Expr, low: pl.Expr, high: pl.Expr) -> Bound:

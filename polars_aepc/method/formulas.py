@@ -137,12 +137,8 @@ def soften(x: pl.Expr, parameters: Parameters) -> pl.Expr:
 
 def restore(x: pl.Expr, parameters: Parameters) -> pl.Expr:
     """The inverse of `soften`, for alphas above 0: the same map with 1 / α."""
-    return soften(
-        x,
-        parameters._replace(
-            lower_alpha=1 / parameters.lower_alpha, upper_alpha=1 / parameters.upper_alpha
-        ),
-    )
+    lower_cap, upper_cap, lower_alpha, upper_alpha = parameters
+    return soften(x, Parameters(lower_cap, upper_cap, 1 / lower_alpha, 1 / upper_alpha))
 
 
 def is_hard_clip(parameters: Parameters) -> pl.Expr:

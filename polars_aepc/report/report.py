@@ -101,8 +101,8 @@ class Report:
     ) -> None:
         """Write one HTML file that opens offline. `left_out` is `model.skipped` by default."""
         drawn = [name for name, column in self._columns.items() if _has_values(column)]
-        target = None if self._target is None else self._before[self._target]
-        has_classes = target is not None and holds_classes(target.name, target.dtype)
+        target = pl.Series() if self._target is None else self._before[self._target]
+        has_classes = holds_classes(target.name, target.dtype)
         page = render_page(
             "polars_aepc.report",
             "aepc.html",
@@ -114,9 +114,7 @@ class Report:
             n_rows=self._n_rows,
             n_sampled=self._before.height,
             target=self._target,
-            classes=sorted(set(map(str, target.drop_nulls())))
-            if has_classes and target is not None
-            else [],
+            classes=sorted(set(map(str, target.drop_nulls()))) if has_classes else [],
             left_out=self._model.skipped if left_out is None else left_out,
         )
         write_text(Path(path), page)

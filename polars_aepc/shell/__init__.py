@@ -13,5 +13,5 @@ from polars_aepc.shell.options import (
     setting_option,
     title_of,
 )
-from polars_aepc.shell.outputs import local_path, prepare_output
+from polars_aepc.shell.outputs import local_path
 from polars_aepc.shell.printing import print_json, print_left_out, print_notices, print_table

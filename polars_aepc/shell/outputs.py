@@ -8,7 +8,7 @@ from pathlib import Path
 import typer
 
 from polars_aepc.tables import InputError
-from polars_aepc.tables.files import Content, check_output, is_url, restrict_umask
+from polars_aepc.tables.files import is_url
 
 
 def local_path(output: str) -> Path:
@@ -16,12 +16,6 @@ def local_path(output: str) -> Path:
     if is_url(output):
         raise typer.BadParameter("an output must be a local path, not a URL.")
     return Path(output)
-
-
-def prepare_output(path: Path, content: Content, inputs: Sequence[Path]) -> None:
-    """Refuse an output that must not be written, and keep it as private as the inputs."""
-    check_output(path, content, inputs)
-    restrict_umask(inputs, path.parent)
 
 
 def check_output_was_named(arguments: Sequence[str]) -> None:

@@ -49,7 +49,7 @@ def as_target(y: Any, rows: int, role: str = "target") -> pl.Series:
         y = as_frame(y).to_series()
     elif np.ndim(y) != 1:
         raise InputError(f"The {role} must be one column; it has shape {np.shape(y)}.")
-    target = _as_series(str(getattr(y, "name", None) or "y"), y)
+    target = _as_series(str(getattr(y, "name", None) or ("y" if role == "target" else role)), y)
     if target.dtype == pl.Object:
         raise InputError(f"The {role} {target.name!r} must hold values of one type.")
     if len(target) != rows:

@@ -97,13 +97,10 @@ class Transformer(nnx.Module):
         if width % n_heads:
             raise ValueError(f"width must be a multiple of the {n_heads} heads; got {width!r}.")
         self.layout = layout
+        attention_dropout = published[1] if attention_dropout is None else attention_dropout
+        dropout = published[2] if dropout is None else dropout
         self.design = BlockSettings(
-            self.attention_type,
-            1 + layout.n_columns,
-            width,
-            n_heads,
-            published[1] if attention_dropout is None else attention_dropout,
-            published[2] if dropout is None else dropout,
+            self.attention_type, 1 + layout.n_columns, width, n_heads, attention_dropout, dropout
         )
         self.tokenizer = Tokenizer(layout, width, missing_vectors=missing_vectors, rngs=rngs)
         self.blocks = _blocks(self.design, n_blocks, rngs)

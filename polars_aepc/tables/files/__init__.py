@@ -6,18 +6,8 @@ from polars_aepc.tables.files.locations.urls import is_url
 from polars_aepc.tables.files.options import DateOrder, DecimalMark, ReadOptions, ScanOptions
 from polars_aepc.tables.files.output import Output
 from polars_aepc.tables.files.read import read_file, read_files, scan
-from polars_aepc.tables.files.saving.atomic import (
-    check_writable,
-    exiting_on_signals,
-    replacing,
-    write_text,
-)
-from polars_aepc.tables.files.saving.destination import (
-    Content,
-    check_clear_of_inputs,
-    check_output,
-    restrict_umask,
-)
+from polars_aepc.tables.files.saving.atomic import exiting_on_signals, replacing, write_text
+from polars_aepc.tables.files.saving.destination import prepare_folder, prepare_output
 from polars_aepc.tables.files.saving.documents import check_format, to_json
 from polars_aepc.tables.files.saving.mirror import Mirror
 from polars_aepc.tables.files.table import Table, combine, stack

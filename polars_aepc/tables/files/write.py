@@ -9,10 +9,7 @@ from polars_aepc.tables.files.saving.atomic import replacing
 def write_table(output: Output) -> list[str]:
     """Stream the rows to a file in the format of its extension, or leave what was there.
 
-    Each format's writer is imported here, so that a command waits only for the one that it uses.
-
-    Returns:
-        What a command should tell its user about the writing.
+    It returns notices for the user. Each writer is imported on first use, to keep start-up quick.
     """
     # A mirrored file keeps its name, which may be one such as `000000_0`.
     kind = format_of(output.path.name) or output.table.parts[0].format

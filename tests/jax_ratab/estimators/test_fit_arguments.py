@@ -138,7 +138,7 @@ def test_progress_is_shown_only_when_asked_for(quick, normal, capsys, monkeypatc
         ({}, {"sample_weight": [0] * 100}, "weight above zero"),
         ({}, {"groups": "shop"}, "'shop' is not in the table"),
         ({}, {"groups": "a", "time": "b"}, "not both"),
-        ({}, {"time": ["01/02/2024"] * 100}, "should hold ISO dates"),
+        ({}, {"time": ["01/02/2024"] * 100}, "'time' should hold ISO dates"),
         ({"class_weight": {"1": 2}}, {}, r"has '1'; the classes are \[0, 1\]"),
         ({"class_weight": {1: -2}}, {}, "class_weight must be"),
         ({"time_limit": 0}, {}, "time_limit must be"),

@@ -71,3 +71,11 @@ def test_the_page_is_drawn_and_names_stay_text(normal, small, open_page, tmp_pat
     labels = {label.text for label in found(".ytick, .legendtext")}
     assert labels >= {*NAMES.values(), "<i>예", "$a$"}
     assert found("main img, main i, main u, .ytick tspan") == []
+
+
+def test_several_targets_are_matched_by_name(normal, quick):
+    rows = normal(200).with_columns(low=pl.col("a"), high=100 + pl.col("b"))
+    model = RaTabRegressor(**quick).fit(rows, ["low", "high"])
+    same, swapped = (Report(model, rows, y).validation for y in (["low", "high"], ["high", "low"]))
+    assert same == swapped
+    assert same.score < 0.3

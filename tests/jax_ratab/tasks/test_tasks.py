@@ -9,7 +9,19 @@ import pytest
 from flax import nnx
 from sklearn.metrics import log_loss
 
-from jax_ratab import MLP, Batch, Classification, Ensemble, Regression, Task, adamw, finetune, infer
+from jax_ratab import (
+    MLP,
+    AbsoluteError,
+    Batch,
+    Classification,
+    Ensemble,
+    Regression,
+    SquaredError,
+    Task,
+    adamw,
+    finetune,
+    infer,
+)
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(600, 2))
@@ -64,12 +76,35 @@ def test_a_task_of_ones_own_is_trained_pooled_validated_and_scored_by_its_own_ru
     assert (metric, score, baseline, rows) == ("loss", pytest.approx(expected, rel=1e-4), 2, 600)
 
 
+def test_a_loss_with_a_link_needs_only_its_error():
+    class LogLinear(Regression):
+        def error(self, outputs, target):
+            return jnp.exp(outputs) - target * outputs
+
+    rates = 200 * np.exp(X[:, 0] / 2)
+    predictor, _ = train(np.random.default_rng(1).poisson(rates), LogLinear())
+    assert np.median(np.abs(np.exp(infer(predictor, ROWS)[:, 0]) / rates - 1)) < 0.1
+
+
+def test_absolute_error_ignores_wild_labels():
+    predictor, _ = train(X[:, 0] + 100 * (np.arange(600) % 10 == 0), AbsoluteError())
+    assert np.abs(infer(predictor, ROWS)[:, 0] - X[:, 0]).mean() < 0.1
+
+
+@pytest.mark.parametrize("scale", [1e-4, 1, 1e4])
+def test_the_first_prediction_does_not_depend_on_the_scale_of_the_weights(scale):
+    encoder, still = MLP(ROWS.layout(), width=16, rngs=nnx.Rngs(0)), adamw(0, 1)
+    options = {"weight": np.full(600, scale), "optimizer": still, "steps": 1}
+    predictor, _ = finetune(encoder, ROWS, np.full(600, 10), **options)
+    np.testing.assert_allclose(infer(predictor, ROWS), 10, rtol=0.01)
+
+
 def test_the_mean_losses_match_their_formulas():
     logits, codes = RNG.normal(size=(600, 3)), RNG.integers(3, size=600)
     expected = log_loss(codes, jax.nn.softmax(logits), sample_weight=WEIGHT)
     assert Classification(3).mean_loss(logits, codes, WEIGHT) == pytest.approx(expected, rel=1e-5)
     target = np.array([[1, np.nan], [2, 4]])
-    assert Regression().mean_loss(np.zeros((2, 2)), target, [3, 1]) == (3 * 0.5 + 10) / 4
+    assert SquaredError().mean_loss(np.zeros((2, 2)), target, [3, 1]) == (3 * 0.5 + 10) / 4
 
 
 def test_calibrating_leaves_the_task_that_was_given():
@@ -83,10 +118,15 @@ def test_mistakes_in_a_task_are_named():
         def loss(self, outputs, target):
             return (outputs - target) ** 2
 
+    class Summed(Regression):
+        def error(self, outputs, target):
+            return jnp.abs(outputs - target).mean(axis=-1)
+
     for task, options, message in [
+        (Summed(), {}, r"error must give the shape \(256, 1\); got \(256,\)"),
         (Unsummed(), {}, r"one number a row; got shape \(256, 1\)"),
-        (Regression(), {"n_classes": 2}, "not both"),
-        (Regression, {}, "an instance of a Task"),
+        (SquaredError(), {"n_classes": 2}, "not both"),
+        (SquaredError, {}, "an instance of a Task"),
     ]:
         with pytest.raises(ValueError, match=message):
             train(X[:, 0], task, **options)

@@ -14,7 +14,7 @@ import threadpoolctl
 from flax import nnx
 from jax.extend.backend import get_backend
 
-from jax_ratab import Batch, DivergenceError, Ensemble, Regression, Topology
+from jax_ratab import Batch, DivergenceError, Ensemble, SquaredError, Topology
 from jax_ratab.training import loop, step
 from jax_ratab.training.batches import Examples
 from jax_ratab.training.finetuning import SupervisedLoss
@@ -54,7 +54,7 @@ def numpy_run(steps):
 def run(steps, optimizer=SGD, source=None, kind=nnx.Param, **options):
     model, history = train(
         Ensemble.stack([Line(kind), Line(kind)]),
-        SupervisedLoss(Regression()),
+        SupervisedLoss(SquaredError()),
         optimizers_for(Line(kind), optimizer),
         source or batches(),
         steps=steps,

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from flax import nnx
 
-from jax_ratab import MLP, Ensemble, Layout, Predictor, Regression, muon
+from jax_ratab import MLP, Ensemble, Layout, Predictor, SquaredError, muon
 
 RATE, GATE_RATE, WARM_UP = 0.01, 0.5, 0.1
 MUON = muon(RATE, 1000, weight_decay=0, gate_rate=GATE_RATE)
@@ -34,7 +34,7 @@ def assert_muon(move):
 
 def test_a_predictors_kernels_head_gates_and_the_rest():
     encoder = MLP(Layout(3, (60,)), width=8, gates=True, rngs=nnx.Rngs(0))
-    predictor = Predictor(Ensemble.stack([encoder]), 8, np.zeros((1, 2)), Regression())
+    predictor = Predictor(Ensemble.stack([encoder]), 8, np.zeros((1, 2)), SquaredError())
     moves = first_moves(predictor.networks.member(0))
     assert_muon(moves["encoder.first_layer.kernel"])
     assert_adam(moves["head.kernel"], 4 * RATE)

@@ -94,9 +94,8 @@ class ArrowFile:
         with location.open() if isinstance(location, Url) else pa.OSFile(str(location)) as file:
             if not self.is_parquet:
                 places = map(pa.ipc.open_file(file).schema.get_field_index, names)
-                yield pa.ipc.open_file(
-                    file, options=pa.ipc.IpcReadOptions(included_fields=[*places])
-                )
+                options = pa.ipc.IpcReadOptions(included_fields=[*places])
+                yield pa.ipc.open_file(file, options=options)
                 return
             yield pq.ParquetFile(
                 file,

@@ -10,14 +10,8 @@ import polars.selectors as cs
 
 from polars_aepc.display import RowCounter, Update
 from polars_aepc.tables import TableFileError, by_name, parsers
-from polars_aepc.tables.files.grids.cell_counts import (
-    AMOUNTS,
-    CODE,
-    KINDS,
-    ZERO,
-    Counts,
-    count_cells,
-)
+from polars_aepc.tables.files.grids import cell_counts
+from polars_aepc.tables.files.grids.cell_counts import AMOUNTS, KINDS, Counts, count_cells
 from polars_aepc.tables.files.grids.grid import Grid
 from polars_aepc.tables.files.options import DecimalMark, ReadOptions, option
 
@@ -146,7 +140,7 @@ def _confirms(text: pl.Expr, guess: str | None) -> pl.Expr:
         return parsers.number(text).count() <= text.count() // 2
     unread = KINDS[guess].read(text).is_null()
     if guess == "integer":
-        unread |= text.str.contains(CODE)
+        unread |= text.str.contains(cell_counts.CODE)
     return pl.when(unread).then(text).is_in(_PLAIN_MISSING).all()
 
 
@@ -240,7 +234,7 @@ def _refuse_stray(
     expected = "dates" if KINDS[nearest].family == "date" else "plain numbers"
     if nearest in AMOUNTS:
         unit = _first_unit(grid, name) if 2 * count["with unit"] > count["present"] else None
-        is_bad |= parsers.unit(cell).ne_missing(unit) & ~cell.str.contains(ZERO)
+        is_bad |= parsers.unit(cell).ne_missing(unit) & ~cell.str.contains(cell_counts.ZERO)
         expected = f"numbers that are all in {unit!r}" if unit else expected
     row, found = _first(grid, name, is_bad)
     remedy = "" if name in reading.typed else f", or read the column as text with {option('text')}"

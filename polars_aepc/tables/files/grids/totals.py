@@ -90,9 +90,7 @@ def _rows_at_the_ends(grid: Grid, values: list[pl.Expr]) -> _Amounts:
         rest = sums.collect(engine="streaming").to_numpy()[0]
     place = int(np.searchsorted(rows.numbers, grid.header.start + n_head + 1))
     between: tuple[Any, ...] = (0, rest, False, "")
-    return _Amounts(
-        *(np.insert(a, place, own, axis=0) for a, own in zip(rows, between, strict=True))
-    )
+    return _Amounts(*(np.insert(a, place, x, axis=0) for a, x in zip(rows, between, strict=True)))
 
 
 def _find_total(rows: _Amounts) -> int | None:

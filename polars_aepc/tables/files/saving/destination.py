@@ -22,6 +22,19 @@ _SIGNATURES: dict[Content, bytes] = {
 _BYTES_EXAMINED = 1 << 16
 
 
+def prepare_output(path: Path, content: Content, inputs: Collection[Path]) -> None:
+    """Refuse an output that must not be written, and keep it as private as the inputs."""
+    check_output(path, content, inputs)
+    restrict_umask(inputs, path.parent)
+
+
+def prepare_folder(path: Path, inputs: Collection[Path]) -> None:
+    """Make a folder for outputs, unless it is among the inputs or cannot be written in."""
+    check_clear_of_inputs([path], inputs)
+    path.mkdir(parents=True, exist_ok=True)
+    check_writable(path / "output")
+
+
 def check_output(path: Path, content: Content, inputs: Collection[Path]) -> None:
     """Refuse an output that cannot be written, is among the inputs, or holds something else."""
     check_clear_of_inputs([path], inputs)

@@ -8,7 +8,7 @@ from polars_aepc.tables import InputError
 from polars_aepc.tables.files.locations.find import TableFile, stamp
 from polars_aepc.tables.files.locations.folders import tables_in
 from polars_aepc.tables.files.saving.atomic import check_writable, remove_abandoned_drafts
-from polars_aepc.tables.files.saving.destination import check_clear_of_inputs
+from polars_aepc.tables.files.saving.destination import check_clear_of_inputs, restrict_umask
 
 _RECEIPTS = ".aepc-done"
 
@@ -35,6 +35,7 @@ class Mirror:
         *,
         is_whole_folder: bool,
     ) -> None:
+        restrict_umask(inputs, folder)
         self._folder, self._job = folder, hashlib.sha256(job)
         if folder.exists() and not folder.is_dir():
             raise InputError(f"Cannot write into {folder}: it exists and is not a folder.")
