@@ -73,9 +73,8 @@ def _held_out_scores(train: pl.DataFrame, test: pl.DataFrame) -> Table:
     for name, model in models.items():
         model.fit(train.drop(_TARGET), train[_TARGET].to_numpy())
         accuracy = np.mean(model.predict(features) == truth)
-        table.add_row(
-            name, f"{accuracy:.3f}", f"{log_loss(truth, model.predict_proba(features)):.3f}"
-        )
+        loss = log_loss(truth, model.predict_proba(features))
+        table.add_row(name, f"{accuracy:.3f}", f"{loss:.3f}")
     return table
 
 

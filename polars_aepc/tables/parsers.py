@@ -86,9 +86,8 @@ def duration(text: pl.Expr) -> pl.Expr:
     parts = _like(text, r"^-?\d{1,9}:[0-5]\d:[0-5]\d(\.\d{1,6})?$").str.strip_prefix("-")
     hours, minutes, seconds = (parts.str.split(":").list.get(i).cast(pl.Float64) for i in range(3))
     micros = (hours * 60 + minutes).cast(pl.Int64) * 60_000_000 + (seconds * 1e6).round().cast(int)
-    return (
-        pl.when(text.str.starts_with("-")).then(-micros).otherwise(micros).cast(pl.Duration("us"))
-    )
+    signed = pl.when(text.str.starts_with("-")).then(-micros).otherwise(micros)
+    return signed.cast(pl.Duration("us"))
 
 
 def iso_date(text: pl.Expr) -> pl.Expr:

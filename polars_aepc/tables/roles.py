@@ -66,9 +66,7 @@ class ColumnProfile:
         """Count these values too."""
         if not self._may_have_role:
             return
-        values = (
-            column.filter(column.is_finite()) if self._dtype.is_float() else column.drop_nulls()
-        )
+        values = column.filter(column.is_finite() if self._dtype.is_float() else ~column.is_null())
         self._may_have_role = is_integral(self._dtype) or (values.cast(pl.Float64) % 1 == 0).all()
         self._extend(len(values), [values.min(), values.max()], values)
 
