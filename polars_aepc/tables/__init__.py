@@ -1,7 +1,6 @@
 """Tables in memory, for both packages: errors, columns, other libraries' frames and samples."""
 
 from polars_aepc.tables import parsers, roles
-from polars_aepc.tables.arrow_types import cast_for_polars
 from polars_aepc.tables.columns import (
     as_float64,
     by_name,

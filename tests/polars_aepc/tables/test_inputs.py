@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import duckdb
 import pandas as pd
 import polars as pl
@@ -26,3 +29,8 @@ def test_another_librarys_frame(convert):
 @pytest.mark.parametrize("table", [FRAME.to_numpy(), pd.Series([1]), FRAME.to_dict(), [[1]]])
 def test_what_is_no_frame(table):
     assert not is_frame(table)
+
+
+def test_importing_the_package_loads_no_other_frame_library():
+    code = "import sys, polars_aepc; assert not {'narwhals', 'pyarrow'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -13,7 +13,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from polars.io.plugins import register_io_source
 
-from polars_aepc.tables import ColumnError, TableFileError, cast_for_polars
+from polars_aepc.tables import ColumnError, TableFileError
+from polars_aepc.tables.arrow_types import cast_for_polars
 from polars_aepc.tables.files.formats import Format
 from polars_aepc.tables.files.locations.find import TableFile
 from polars_aepc.tables.files.locations.folders import PathOrUrl
