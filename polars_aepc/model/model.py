@@ -10,6 +10,7 @@ import polars as pl
 from polars_aepc.display import counted
 from polars_aepc.method import Parameters
 from polars_aepc.model import drift, model_file
+from polars_aepc.model.model_file import Contents
 from polars_aepc.tables import ColumnError, require, unused_name
 
 _COLUMNS_SHOWN = 20
@@ -45,9 +46,8 @@ class Model:
     Left alone: 'id' (named like a key), 'y' (the target)
     """
 
-    def __init__(self, contents: model_file.Contents) -> None:
+    def __init__(self, contents: Contents) -> None:
         self.target, self.settings, self.skipped, self._overall, self._groups = contents
-        self._contents = contents
 
     @property
     def columns(self) -> list[str]:
@@ -67,7 +67,7 @@ class Model:
     @property
     def overall(self) -> "Model":
         """The model of all rows together, which a per-group model uses for a new group."""
-        return Model(self._contents._replace(groups=None))
+        return Model(self._contents._replace(skipped=dict(self.skipped), groups=None))
 
     def summary(self) -> pl.DataFrame:
         """A row for each column and group: its parameters, and what they were made of.
@@ -175,6 +175,10 @@ class Model:
         left = [f"{name!r} ({reason})" for name, reason in self.skipped.items()]
         left[_COLUMNS_SHOWN:] = ["and more: see skipped"] * (len(left) > _COLUMNS_SHOWN)
         return "\n".join([title, *lines, *[f"Left alone: {', '.join(left)}"] * bool(left)])
+
+    @property
+    def _contents(self) -> Contents:
+        return Contents(self.target, self.settings, self.skipped, self._overall, self._groups)
 
     @cached_property
     def _records(self) -> dict[str, dict[str, Any]]:

@@ -174,3 +174,11 @@ def test_format_1_opens_whole():
     softened = new.with_columns(day=date(2024, 2, 29), empty=1e9).aepc.transform(model)
     assert softened["x"].to_list() == pytest.approx([773.331683, 7733.31683, -5, 6647.708149])
     assert softened["empty"].to_list() == [1e9] * 4
+
+
+def test_a_model_saves_its_own_attributes_and_shares_none(path):
+    model = GROUPS.aepc.fit("y", by="g")
+    model.overall.skipped.clear()
+    model.target = "churn"
+    model.save(path)
+    assert (aepc.load(path).target, aepc.load(path).skipped["y"]) == ("churn", "the target")
