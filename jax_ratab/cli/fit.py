@@ -39,7 +39,7 @@ def fit(
       ratab fit customers.xlsx -o customers.ratab
     """
     # Imported here so that `ratab --help` does not wait for scikit-learn and Plotly.
-    from jax_ratab.report.report import Report
+    from jax_ratab.report import Report
 
     inputs = roles.inputs(file_options)
     local = [path for own in inputs.values() for path in own.local]

@@ -32,7 +32,7 @@ def predict(model_path: ModelPath, output: OutputPath, options: shell.FileOption
     model = jax_ratab.load(model_path)
     if isinstance(model, jax_ratab.RaTabEmbedder):
         raise ModelFileError(f"{model_path} was fitted without --target, so it can only embed.")
-    _write(model, lambda X: model.with_predictions(X)[:, X.width :], (model_path, output), options)
+    _write(model, lambda X: model.with_predictions(X)[:, X.width :], model_path, output, options)
 
 
 def embed(model_path: ModelPath, output: OutputPath, options: shell.FileOptions) -> None:
@@ -47,11 +47,11 @@ def embed(model_path: ModelPath, output: OutputPath, options: shell.FileOptions)
     def vectors(rows: pl.DataFrame) -> pl.DataFrame:
         return pl.DataFrame({f"embedding_{i}": x for i, x in enumerate(model.embed(rows).T)})
 
-    _write(model, vectors, (model_path, output), options)
+    _write(model, vectors, model_path, output, options)
 
 
 def _write(
-    model: "RaTabModel", outputs: _Outputs, paths: tuple[Path, Path], options: shell.FileOptions
+    model: "RaTabModel", run: _Outputs, model_path: Path, output: Path, options: shell.FileOptions
 ) -> None:
     from jax_ratab.encoding.categories import Category
     from jax_ratab.encoding.lazy_columns import pieces_for
@@ -61,7 +61,6 @@ def _write(
     categories = {f.name: f.stored_as for f in fitted if isinstance(f, Category)}
     text = [name for name, stored_as in categories.items() if stored_as == "text"]
     reading = options.reading(text=text, typed=set(used) - set(categories), checked=())
-    model_path, output = paths
     inputs = shell.Inputs(options, reading)
     prepare_output(output, "a table", [*inputs.local, model_path])
     table = inputs.read()
@@ -69,11 +68,11 @@ def _write(
     require(used, schema, table.source)
 
     features = table.values.select(map(by_name, used))
-    added = outputs(features.collect_schema().to_frame()).schema
+    added = run(features.collect_schema().to_frame()).schema
     if taken := [name for name in added if name in schema]:
         raise ColumnError(f"{table.source} already has a column {taken[0]!r}. Rename it.")
     with progress_bar(show=True, delay=1) as show:
-        rows = map(outputs, pieces_for(features, added))
+        rows = map(run, pieces_for(features, added))
         notices = table.notices() + write_table(Output(output, table, added, rows, show))
     if options.as_json:
         results = {"rows": table.n_rows, "added": added.names(), "notices": notices}

@@ -99,8 +99,8 @@ def _fill(module: nnx.Module, prefix: str, arrays: Arrays) -> None:
     leaves = _leaves(module, prefix)
     if {name: x.shape for name, x in leaves.items()} != {n: x.shape for n, x in arrays.items()}:
         raise ValueError("the weights do not fit the network")
-    for name in (name for name, array in arrays.items() if not np.isfinite(array).all()):
-        raise ValueError(f"{name} is not finite")
+    if broken := [name for name, array in arrays.items() if not np.isfinite(array).all()]:
+        raise ValueError(f"{broken[0]} is not finite")
     values = [jax.device_put(arrays[name].astype(leaf.dtype)) for name, leaf in leaves.items()]
     state = nnx.state(module, nnx.Not(nnx.RngState))
     nnx.update(module, jax.tree.unflatten(jax.tree.structure(state), values))

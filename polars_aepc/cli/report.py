@@ -25,7 +25,7 @@ def report(
       aepc report wine.csv --target quality -o wine.html
     """
     # Imported here: the other commands should not wait for the plotting library.
-    from polars_aepc.report.report import Report
+    from polars_aepc.report import Report
 
     inputs = options.inputs(file_options)
     prepare_output(output, "a report", inputs.local)

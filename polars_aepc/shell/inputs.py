@@ -14,11 +14,9 @@ class Inputs:
     """
 
     def __init__(self, options: FileOptions, reading: files.ReadOptions) -> None:
-        paths, self._text, self.reading = options.files, options.text, reading
-        self.named, self.files = (
-            files.as_locations(paths, reading),
-            files.find_files(paths, reading),
-        )
+        self._text, self.reading = options.text, reading
+        self.named = files.as_locations(options.files, reading)
+        self.files = files.find_files(options.files, reading)
         found = [*self.named, *(file.location for file in self.files)]
         self.local = [location for location in found if isinstance(location, Path)]
 

@@ -79,7 +79,7 @@ def fit_files(
 
 
 @dataclass(frozen=True)
-class _FileGroup:
+class _FileSlice:
     """Some of a file's rows. Its last part has no `length`, so that added rows are noticed."""
 
     file: TableFile
@@ -118,7 +118,7 @@ class FileSource:
         self.schema = stack(headers).collect_schema()
         self.rows: int | None = sum(sizes)
         self._parts = [
-            _FileGroup(file, start, None if stop is None else stop - start)
+            _FileSlice(file, start, None if stop is None else stop - start)
             for file, starts in zip(files, cuts, strict=True)
             for start, stop in zip(starts, [*starts[1:], None], strict=True)
         ]
@@ -182,7 +182,7 @@ def _describe(
 
 
 def _summarise(
-    part: _FileGroup,
+    part: _FileSlice,
     reading: ReadOptions,
     dtypes: dict[str, pl.DataType],
     empty: Callable[[], S],

@@ -1,6 +1,22 @@
 import jax
 import pytest
 
+from jax_ratab.encoding import shuffled_file
+from polars_aepc.tables import sampling
+
+
+@pytest.fixture
+def limit_memory(monkeypatch):
+    """Makes a small lazy table stream, as one that does not fit in memory would."""
+
+    def limit_memory(rows_in_a_sample, bytes_shuffled_at_once):
+        monkeypatch.setattr(sampling, "_CELLS_IN_A_PIECE", 0)
+        monkeypatch.setattr(sampling, "_CELLS_IN_A_SAMPLE", 0)
+        monkeypatch.setattr(sampling, "_LEAST_SAMPLE", rows_in_a_sample)
+        monkeypatch.setattr(shuffled_file, "_BYTES_SHUFFLED_AT_ONCE", bytes_shuffled_at_once)
+
+    return limit_memory
+
 
 @pytest.fixture
 def compilations():

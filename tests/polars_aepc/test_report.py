@@ -6,8 +6,7 @@ from typer.testing import CliRunner
 
 import polars_aepc as aepc
 from polars_aepc.cli.app import app
-from polars_aepc.report import measures
-from polars_aepc.report.report import Report
+from polars_aepc.report import Report, measures
 
 MARKUP = ["<b>염화물</b>", "</script><img src=x onerror=alert(1)>", "{{ 7 * 7 }} $a$ &lt;"]
 

@@ -6,7 +6,6 @@ import pytest
 
 import polars_aepc as aepc
 from jax_ratab import TableEncoder
-from jax_ratab.encoding import shuffled_file
 from polars_aepc.tables import sampling
 
 N = 10_050
@@ -15,11 +14,8 @@ ENCODER = TableEncoder().fit(ROWS, "y")
 
 
 @pytest.fixture(autouse=True)
-def little_memory(monkeypatch):
-    monkeypatch.setattr(sampling, "_CELLS_IN_A_PIECE", 0)
-    monkeypatch.setattr(sampling, "_CELLS_IN_A_SAMPLE", 0)
-    monkeypatch.setattr(sampling, "_LEAST_SAMPLE", 1000)
-    monkeypatch.setattr(shuffled_file, "_BYTES_SHUFFLED_AT_ONCE", 5000)
+def little_memory(limit_memory):
+    limit_memory(rows_in_a_sample=1000, bytes_shuffled_at_once=5000)
 
 
 def order(batches):

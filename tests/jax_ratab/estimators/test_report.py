@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from jax_ratab import RaTabClassifier, RaTabRegressor
-from jax_ratab.report.report import Report
+from jax_ratab.report import Report
 from polars_aepc import InputError
 
 NAMES = {"a": "<b>나이</b>", "b": "</script><img src=x>"}

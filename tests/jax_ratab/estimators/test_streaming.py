@@ -6,19 +6,15 @@ import pytest
 
 import polars_aepc as aepc
 from jax_ratab import RaTabClassifier, RaTabEmbedder, RaTabRegressor
-from jax_ratab.encoding import encoded_table, folds, shuffled_file
-from polars_aepc.tables import sampling
+from jax_ratab.encoding import encoded_table, folds
 
 N = 12_000
 SIGNAL = pl.col("a") + pl.col("b")
 
 
 @pytest.fixture(autouse=True)
-def little_memory(monkeypatch):
-    monkeypatch.setattr(sampling, "_CELLS_IN_A_PIECE", 0)
-    monkeypatch.setattr(sampling, "_CELLS_IN_A_SAMPLE", 0)
-    monkeypatch.setattr(sampling, "_LEAST_SAMPLE", 500)
-    monkeypatch.setattr(shuffled_file, "_BYTES_SHUFFLED_AT_ONCE", 20_000)
+def little_memory(limit_memory, monkeypatch):
+    limit_memory(rows_in_a_sample=500, bytes_shuffled_at_once=20_000)
     for module in folds, encoded_table:
         monkeypatch.setattr(module, "MOST_HELD_OUT", 600)
 

@@ -13,7 +13,6 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import polars as pl
-from xlsxwriter.utility import xl_col_to_name
 
 from polars_aepc.tables import TableFileError
 from polars_aepc.tables.files.zips import most_bytes, open_zip, read_entry
@@ -140,6 +139,8 @@ class Workbook:
 
 def cell_name(row: int, column: int) -> str:
     """A cell as Excel calls it, such as `AB3` for row 3 of column 28."""
+    from xlsxwriter.utility import xl_col_to_name  # Only an error message needs it.
+
     return f"{xl_col_to_name(column - 1)}{row}"
 
 
