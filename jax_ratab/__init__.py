@@ -25,15 +25,19 @@ from jax_ratab.pretraining.views import CutMix, Masking, Mixup, RaTabView, Shuff
 from jax_ratab.tasks import (
     AbsoluteError,
     Classification,
+    Gamma,
+    Poisson,
     Predictor,
     Regression,
     SquaredError,
     Task,
+    Tweedie,
     Validation,
 )
 from jax_ratab.training import DivergenceError, adamw, finetune, muon, out_of_fold, pretrain
 
 if TYPE_CHECKING:
+    from jax_ratab.encoding.notices import ColumnWarning, LabelWarning
     from jax_ratab.encoding.table_encoder import TableEncoder
     from jax_ratab.estimators import load
     from jax_ratab.estimators.classifier import RaTabClassifier
@@ -48,16 +52,20 @@ __all__ = [
     "AbsoluteError",
     "Batch",
     "Classification",
+    "ColumnWarning",
     "CutMix",
     "DivergenceError",
     "Ensemble",
     "FTTransformer",
     "FeatureGraph",
+    "Gamma",
+    "LabelWarning",
     "Layout",
     "MLPDecoder",
     "Masking",
     "Mixup",
     "ModelFileError",
+    "Poisson",
     "Predictor",
     "Pretrainer",
     "RaTabClassifier",
@@ -72,6 +80,7 @@ __all__ = [
     "TableEncoder",
     "Task",
     "Topology",
+    "Tweedie",
     "Validation",
     "View",
     "adamw",

@@ -4,6 +4,7 @@ import json
 import os
 import zipfile
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,10 +12,17 @@ import numpy as np
 import safetensors.numpy
 
 from polars_aepc.tables import ModelFileError
-from polars_aepc.tables.files import check_format, open_zip, read_entry, replacing, to_json
+from polars_aepc.tables.files import (
+    PathOrFile,
+    check_format,
+    open_zip,
+    read_entry,
+    replacing,
+    to_json,
+)
 
 FORMAT = "jax_ratab"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 T = TypeVar("T")
 Document = dict[str, Any]
@@ -23,23 +31,26 @@ FilePath = str | os.PathLike[str]
 Builder = Callable[[Document, Arrays], T]
 
 
-def write(path: FilePath, kind: str, document: Document, arrays: Arrays) -> None:
+def write(path: PathOrFile, kind: str, document: Document, arrays: Arrays) -> None:
     """Write the file whole, or leave what was at `path`."""
     document = {"format": FORMAT, "format_version": FORMAT_VERSION, "kind": kind, **document}
     # Safetensors writes an array's memory as it lies, and reads it back in row-major order.
     row_major = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-    with replacing(Path(path)) as draft, zipfile.ZipFile(draft, "w") as archive:
+    place = replacing(Path(path)) if isinstance(path, str | os.PathLike) else nullcontext(path)
+    with place as draft, zipfile.ZipFile(draft, "w") as archive:
         archive.writestr("model.json", to_json(document))
         archive.writestr("weights.safetensors", safetensors.numpy.save(row_major))
 
 
-def read(path: FilePath, builders: Mapping[str, Builder[T]]) -> T:
+def read(path: PathOrFile, builders: Mapping[str, Builder[T]]) -> T:
     """Rebuild what a file holds, with the builder for its kind."""
     try:
         with open_zip(path, str(path), ModelFileError) as archive:
             document = json.loads(read_entry(archive, "model.json"))
             check_format(document, path, "a RaTab model", FORMAT, FORMAT_VERSION)
             arrays = safetensors.numpy.load(read_entry(archive, "weights.safetensors"))
+        if document["format_version"] == 1:
+            _upgrade_from_1(document, arrays)
         if document["kind"] not in builders:
             raise ModelFileError(
                 f"{path} holds a {document['kind']}, not a {' or '.join(builders)}."
@@ -51,3 +62,13 @@ def read(path: FilePath, builders: Mapping[str, Builder[T]]) -> T:
         raise ModelFileError(
             f"{path} is damaged, cut short, or not a RaTab model ({type(error).__name__}: {error})."
         ) from error
+
+
+def _upgrade_from_1(document: Document, arrays: Arrays) -> None:
+    """Add what format 2 has, with the values that leave the predictions as they were."""
+    document["table"] |= {"text": None, "text_types": {}, "doubts": {}}
+    if document["kind"] == "RaTabRegressor":
+        n_targets = len(document["target"]["names"])
+        document["target"] |= {"non_negative": [False] * n_targets, "factors": [1.0] * n_targets}
+        document["task"] = {"loss": "squared_error", "quantiles": False}
+        arrays["centre"], arrays["scale"] = (np.full(n_targets, x, np.float32) for x in (0, 1))

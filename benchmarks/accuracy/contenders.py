@@ -9,38 +9,52 @@ import polars as pl
 import polars.selectors as cs
 from problems import Problem
 
+from polars_aepc.tables.roles import named_like_a_key
+
 Predict = Callable[[pl.DataFrame], np.ndarray]
 """Gives values, or the probabilities of the training classes in sorted order."""
 
 
 def ratab(problem: Problem, **parameters: Any) -> Predict:
     """Ours, with any parameters changed."""
+    return _predicting(fitted_ratab(problem, **parameters), problem)
+
+
+def fitted_ratab(problem: Problem, **parameters: Any) -> Any:
+    """Our estimator itself."""
     from jax_ratab import RaTabClassifier, RaTabRegressor
 
     kind = RaTabClassifier if problem.classifies else RaTabRegressor
     if not problem.classifies:
         parameters.pop("calibrate", None)
     X_val, y_val = problem.validation or (None, None)
-    model = kind(random_state=problem.draw, **parameters)
-    model.fit(*problem.train, X_val=X_val, y_val=y_val, X_unlabeled=problem.unlabelled)
-    return model.predict_proba if problem.classifies else model.predict
+    rows = {"X_val": X_val, "y_val": y_val, "X_unlabeled": problem.unlabelled}
+    return kind(random_state=problem.draw, **parameters).fit(
+        *problem.train, time=problem.time, **rows
+    )
 
 
-def catboost(problem: Problem) -> Predict:
+def catboost(problem: Problem, **parameters: Any) -> Predict:
     """It keeps the iteration that is best on the validation rows."""
     from catboost import CatBoostClassifier, CatBoostRegressor
 
     kind = CatBoostClassifier if problem.classifies else CatBoostRegressor
-    text = problem.train.X.select(cs.string()).columns
-    model = kind(random_seed=problem.draw, cat_features=text, verbose=0, allow_writing_files=False)
-    return _fit(problem, model, lambda X, y: {"eval_set": (X, y)}, _with_text)
+    parameters |= {"cat_features": _prepared(problem.train.X, problem).select(cs.string()).columns}
+    model = kind(random_seed=problem.draw, verbose=0, allow_writing_files=False, **parameters)
+    return _fit(
+        problem,
+        model,
+        lambda X, y: {"eval_set": (X, y)},
+        lambda X: _with_text(_prepared(X, problem)),
+    )
 
 
-def lightgbm(problem: Problem) -> Predict:
+def lightgbm(problem: Problem, **parameters: Any) -> Predict:
     """Its defaults have no early stopping, so: up to 1,000 trees at a rate of 0.05."""
     from lightgbm import LGBMClassifier, LGBMRegressor, early_stopping
 
     def table(X: pl.DataFrame) -> Any:
+        X = _prepared(X, problem)
         plain = X.rename({name: f"x{index}" for index, name in enumerate(X.columns)})
         return plain.with_columns(cs.string().cast(pl.Categorical)).to_pandas()
 
@@ -48,8 +62,19 @@ def lightgbm(problem: Problem) -> Predict:
         return {"eval_X": X, "eval_y": y, "callbacks": [early_stopping(100, verbose=False)]}
 
     kind = LGBMClassifier if problem.classifies else LGBMRegressor
-    model = kind(n_estimators=1000, learning_rate=0.05, random_state=problem.draw, verbose=-1)
-    return _fit(problem, model, validation, table)
+    parameters |= {"n_estimators": 1000, "learning_rate": 0.05}
+    return _fit(
+        problem, kind(random_state=problem.draw, verbose=-1, **parameters), validation, table
+    )
+
+
+def skrub(problem: Problem) -> Predict:
+    """skrub's `tabular_pipeline`, which types and encodes the columns for gradient boosting."""
+    from skrub import tabular_pipeline
+
+    model = tabular_pipeline("classifier" if problem.classifies else "regressor")
+    model[-1].set_params(random_state=problem.draw)
+    return _fit(problem._replace(validation=None), model, dict, pl.DataFrame.to_pandas)
 
 
 def realmlp(problem: Problem) -> Predict:
@@ -67,6 +92,21 @@ def realmlp(problem: Problem) -> Predict:
     )
 
 
+def _prepared(X: pl.DataFrame, problem: Problem) -> pl.DataFrame:
+    """What a user of trees would do first: keys become categories, and the date its parts."""
+    X = X.cast({name: pl.String for name in X.columns if named_like_a_key(name)})
+    if problem.time is None:
+        return X
+    day = pl.col(problem.time).str.to_date()
+    parts = ("year", "month", "day", "weekday", "ordinal_day")
+    columns = {f"{problem.time} {part}": getattr(day.dt, part)() for part in parts}
+    return X.with_columns(day.cast(pl.Int32), **columns)
+
+
+def _predicting(model: Any, problem: Problem) -> Predict:
+    return model.predict_proba if problem.classifies else model.predict
+
+
 def _with_text(X: pl.DataFrame) -> Any:
     filled = X.with_columns(cs.string().fill_null("(missing)")).to_pandas()
     return filled.astype(dict.fromkeys(X.select(cs.string()).columns, "category"))
@@ -81,7 +121,7 @@ def _fit(
     held_out = problem.validation
     options = validation(table(held_out.X), held_out.y.to_numpy()) if held_out else {}
     model.fit(table(problem.train.X), problem.train.y.to_numpy(), **options)
-    predict = model.predict_proba if problem.classifies else model.predict
+    predict = _predicting(model, problem)
     return lambda X: predict(table(X))
 
 

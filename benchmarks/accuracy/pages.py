@@ -12,6 +12,7 @@ from pathlib import Path
 
 import aepc_findings
 import estimator_findings
+import messy_findings
 import ratab_findings
 from ledger import RESULTS
 
@@ -30,7 +31,7 @@ def main() -> None:
     parser.add_argument("--check", action="store_true", help="only fail if one is out of date")
     check = parser.parse_args().check
     tables = {}
-    for findings in (aepc_findings, estimator_findings, ratab_findings):
+    for findings in (aepc_findings, estimator_findings, messy_findings, ratab_findings):
         tables |= findings.tables(RESULTS)
     for page in sorted((RESULTS.parents[1] / "docs").glob("*.md")):
         _update(page, tables, check=check)

@@ -24,7 +24,8 @@ class Part(NamedTuple):
 class Problem(NamedTuple):
     """What a contender may learn from, and the rows that it is scored on.
 
-    With few labels there are no validation rows to learn from: they would be more labels.
+    With few labels there are no validation rows to learn from: they would be more labels. If the
+    scored rows are the latest, `time` names the column that says so.
     """
 
     study: str
@@ -35,6 +36,7 @@ class Problem(NamedTuple):
     validation: Part | None
     unlabelled: pl.DataFrame | None
     scored: dict[str, Part]
+    time: str | None = None
 
 
 class Table(NamedTuple):
@@ -70,6 +72,27 @@ def problems(folder: Path, study: str, names: Collection[str] | None) -> Iterato
             yield from (with_labels(whole._replace(draw=draw), FEW_LABELS) for draw in range(DRAWS))
         else:
             yield whole
+
+
+def plain_problems(folder: Path, study: str, names: Collection[str] | None) -> Iterator[Problem]:
+    """The tables as a user has them: all rows but `test` to learn from, and none set aside."""
+    times = {e["name"]: e.get("time") for e in json.loads((folder / "index.json").read_text())}
+    for name, frame, target, classifies in tables(folder, names):
+        train, test = (
+            Part(rows.drop(target, "split"), rows[target])
+            for rows in (frame.filter(pl.col("split") != "test"), frame.filter(split="test"))
+        )
+        yield Problem(study, name, 0, classifies, train, None, None, {"test": test}, times[name])
+
+
+def for_tuning(problem: Problem) -> Problem:
+    """The problem within its training rows: the latest fifth, or a random quarter, is scored."""
+    X, y = problem.train
+    is_held = pl.Series(np.random.default_rng(0).random(len(y)) < 0.25)
+    if problem.time:
+        is_held = X[problem.time] >= X[problem.time].sort()[int(0.8 * len(y))]
+    train, held = (Part(X.filter(mask), y.filter(mask)) for mask in (~is_held, is_held))
+    return problem._replace(train=train, scored={"val": held})
 
 
 def with_labels(problem: Problem, count: int) -> Problem:

@@ -1,6 +1,7 @@
 """`ratab predict` and `ratab embed`, which add a model's output to a table."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -22,7 +23,17 @@ OutputPath = Annotated[Path, shell.output_option("Its extension picks the format
 _Outputs = Callable[[pl.DataFrame], pl.DataFrame]
 
 
-def predict(model_path: ModelPath, output: OutputPath, options: shell.FileOptions) -> None:
+def predict(
+    model_path: ModelPath,
+    output: OutputPath,
+    options: shell.FileOptions,
+    interval: Annotated[
+        float | None,
+        typer.Option(
+            help="Add bounds that hold this share of labels, such as 0.9.", metavar="SHARE"
+        ),
+    ] = None,
+) -> None:
     """Write the input's columns, then `prediction`, and for classes their probabilities.
 
     \b
@@ -32,7 +43,12 @@ def predict(model_path: ModelPath, output: OutputPath, options: shell.FileOption
     model = jax_ratab.load(model_path)
     if isinstance(model, jax_ratab.RaTabEmbedder):
         raise ModelFileError(f"{model_path} was fitted without --target, so it can only embed.")
-    _write(model, lambda X: model.with_predictions(X)[:, X.width :], model_path, output, options)
+    add: _Outputs = model.with_predictions
+    if interval is not None:
+        if not isinstance(model, jax_ratab.RaTabRegressor):
+            raise ModelFileError(f"--interval is for a regression; {model_path} predicts classes.")
+        add = partial(model.with_predictions, interval=interval)
+    _write(model, lambda X: add(X)[:, X.width :], model_path, output, options)
 
 
 def embed(model_path: ModelPath, output: OutputPath, options: shell.FileOptions) -> None:
@@ -54,13 +70,19 @@ def _write(
     model: "RaTabModel", run: _Outputs, model_path: Path, output: Path, options: shell.FileOptions
 ) -> None:
     from jax_ratab.encoding.categories import Category
+    from jax_ratab.encoding.dates import Date
     from jax_ratab.encoding.lazy_columns import pieces_for
+    from jax_ratab.encoding.text import Text
 
-    # A file of one row cannot show that its category `12` is text. The model can.
-    used, fitted = model.table_encoder_.used_columns, model.table_encoder_.features_
-    categories = {f.name: f.stored_as for f in fitted if isinstance(f, Category)}
-    text = [name for name, stored_as in categories.items() if stored_as == "text"]
-    reading = options.reading(text=text, typed=set(used) - set(categories), checked=())
+    # A file of one row cannot show that its category `12` is text, or what 01/02/2024 means. The
+    # model can.
+    encoder, used = model.table_encoder_, model.table_encoder_.used_columns
+    categories = {f.name: f.stored_as for f in encoder.features_ if isinstance(f, Category)}
+    text = {name for name, stored_as in categories.items() if stored_as == "text"}
+    text |= {f.name for f in encoder.features_ if isinstance(f, Text)}
+    if not options.date_order:
+        text |= {f.name for f in encoder.features_ if isinstance(f, Date)} & {*encoder.text_types_}
+    reading = options.reading(text=text, typed=set(used) - text - set(categories), checked=())
     inputs = shell.Inputs(options, reading)
     prepare_output(output, "a table", [*inputs.local, model_path])
     table = inputs.read()

@@ -95,7 +95,10 @@ class ColumnOptions:
             required = targets if argument == "X_val" else []
             require(required, other.values.collect_schema(), other.source)
         left_out = self._not_features() | dict.fromkeys(index, AN_INDEX)
-        return TrainingRows(table.source, table.values, parameters, arguments, left_out, notices)
+        # The estimator would parse a String column of numbers, but leaves a Categorical as it is.
+        as_text = {*inputs["X"].reading.text} - {*in_use, *index}
+        rows = table.values.cast({n: pl.Categorical for n in as_text if schema.get(n) == pl.String})
+        return TrainingRows(table.source, rows, parameters, arguments, left_out, notices)
 
 
 def _read_alike(inputs: shell.Inputs, schema: pl.Schema) -> Table:

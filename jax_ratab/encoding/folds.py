@@ -1,7 +1,10 @@
 """The second step of a fit: choosing the labelled rows that each member is validated on."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from jax_ratab.encoding.equal_rows import Copies
 from jax_ratab.encoding.reading import TableRows, TrainingTable
 from jax_ratab.encoding.targets import Target
 from polars_aepc.tables import InputError
@@ -19,20 +22,28 @@ class Split:
     rows do not fit in memory; a row is then held out if its key reaches a cutoff.
 
     Args:
+        columns: Those that the model learns from. Rows that are equal in them stay together.
         fraction: The most that one member is validated on, as a share of the labelled rows.
         n_folds: How many different sets of rows are held out.
     """
 
     def __init__(
-        self, table: TrainingTable, target: Target, fraction: float, n_folds: int, seed: int
+        self,
+        table: TrainingTable,
+        target: Target,
+        columns: Sequence[str],
+        fraction: float,
+        n_folds: int,
+        seed: int,
     ) -> None:
         self._table, self.target, self._cutoff = table, target, np.inf
         self.n_folds = n_folds
         self._folds: np.ndarray | None = None
+        self._copies = None if table.split_by else Copies(table.labelled, columns, seed)
         if not fraction or table.n_labelled < _LEAST_LABELS:
             return
-        key = table.labelled.metadata["split_key"].to_numpy()
-        if np.all(key == key[0]):
+        key = self._keys(table.labelled)
+        if table.split_by and np.all(key == key[0]):
             raise InputError(
                 f"All labelled rows have the same {table.split_by}, so none can be held out by it."
             )
@@ -40,8 +51,7 @@ class Split:
             self._cutoff = cutoff(key, min(fraction, MOST_HELD_OUT / table.n_labelled))
         else:
             strata = target.strata(target.encode(table.labelled.labels))
-            groups = np.unique(key, return_inverse=True)[1] if table.split_by else None
-            self._folds = stratified_folds(strata, groups, fraction, n_folds, seed)
+            self._folds = stratified_folds(strata, _numbered(key), fraction, n_folds, seed)
 
     def folds(self, rows: TableRows) -> np.ndarray:
         """The fold of each of these rows of the table."""
@@ -51,23 +61,44 @@ class Split:
             positions = self._table.labelled.metadata["position"].to_numpy()
             folds[is_labelled] = self._folds[positions.searchsorted(rows.metadata["position"])]
             return folds
-        held = rows.metadata["split_key"].to_numpy() >= self._cutoff
+        held = self._keys(rows) >= self._cutoff
         if not self._table.split_by:
             strata = self.target.strata(self.target.encode(rows.labels))
             held &= self.target.stratum_sizes[strata] >= _RARE_CLASS
         folds[is_labelled] = np.where(held, 0, -1)
         return folds
 
+    def parts(self, rows: TableRows, n_parts: int) -> np.ndarray:
+        """Another division of the rows, for cross-fitting, that keeps the same rows together.
+
+        With a time, the parts are periods.
+        """
+        if self._table.split_by != "time":
+            # The key's later digits have no bearing on a row's fold.
+            return np.asarray((self._keys(rows) * 2**40).astype(np.int64) % n_parts)
+        levels = np.arange(1, n_parts) / n_parts
+        starts = np.quantile(self._keys(self._table.labelled), levels, method="higher")
+        return np.asarray(starts.searchsorted(self._keys(rows), side="right"))
+
+    def _keys(self, rows: TableRows) -> np.ndarray:
+        """A number for each row's time, its group, or the row and its copies."""
+        return self._copies.keys(rows) if self._copies else rows.metadata["split_key"].to_numpy()
+
+
+def _numbered(key: np.ndarray) -> np.ndarray:
+    """The keys numbered from 0, in the order in which they first occur."""
+    _, firsts, inverse = np.unique(key, return_index=True, return_inverse=True)
+    return np.asarray(firsts.argsort().argsort()[inverse])
+
 
 def stratified_folds(
-    strata: np.ndarray, groups: np.ndarray | None, fraction: float, n_folds: int, seed: int
+    strata: np.ndarray, groups: np.ndarray, fraction: float, n_folds: int, seed: int
 ) -> np.ndarray:
     """Each row's fold, or −1, such that each fold has its share of every stratum.
 
     The rows of a group, which are numbered from 0, stay together. A row or a group that is most of
     its stratum is never held out.
     """
-    groups = np.arange(len(strata)) if groups is None else groups
     sizes = np.bincount(strata)
     # A group counts towards the rarest stratum that it has a row of.
     rarest_last = np.lexsort((strata, -sizes[strata]))
@@ -82,7 +113,7 @@ def stratified_folds(
     n_parts = max(1 / fraction, n_folds, n_folds * len(strata) / MOST_HELD_OUT)
     parts = np.full(len(group_strata), -1)
     parts[free] = np.arange(len(free)) % n_parts
-    return np.where(parts < n_folds, parts, -1)[groups]
+    return np.asarray(np.where(parts < n_folds, parts, -1)[groups])
 
 
 def cutoff(key: np.ndarray, share: float) -> float:

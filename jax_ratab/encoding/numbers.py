@@ -35,6 +35,11 @@ class Number:
         values = _soften(x, **aepc).clip(*_scale_limits(x, aepc)) if aepc else x
         return cls(column.name, Scaling.fit(values), aepc)
 
+    @property
+    def names(self) -> list[str]:
+        """It gives one numeric column."""
+        return [self.name]
+
     def encode(self, column: pl.Series) -> list[np.ndarray]:
         """The one feature, with NaN where it is missing."""
         x = _as_float64(column).to_numpy()

@@ -44,3 +44,8 @@ class Scaling:
             excess = np.nan_to_num(sizes[far]) - _LINEAR_RANGE
             standard[far] = np.copysign(_LINEAR_RANGE + np.log1p(excess), standard[far])
         return standard
+
+
+def power_of_two(value: float) -> float:
+    """The nearest one, or 1 for 0. As a unit, it hardly ever depends on any few of the rows."""
+    return 2.0 ** min(round(math.log2(value or 1)), 1023)

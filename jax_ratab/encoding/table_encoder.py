@@ -1,6 +1,6 @@
 """Turning a frame into a `Batch`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import accumulate, pairwise
 from typing import Any, Literal, Self
@@ -11,52 +11,65 @@ from sklearn.exceptions import NotFittedError
 
 import polars_aepc as aepc
 from jax_ratab import archive
+from jax_ratab.encoding import column_report, features
 from jax_ratab.encoding.categories import Category
 from jax_ratab.encoding.dates import Date
-from jax_ratab.encoding.numbers import Number, as_numbers, fit_aepc, holds_numbers
-from jax_ratab.encoding.scaling import Scaling
-from jax_ratab.encoding.screening import check_dtype, is_measurement, reason_to_leave_out
+from jax_ratab.encoding.features import Feature
+from jax_ratab.encoding.numbers import Number, as_numbers, fit_aepc
+from jax_ratab.encoding.screening import Role, check_dtype, choose_columns, is_measurement
 from jax_ratab.encoding.shuffled_file import ShuffledBatches, ShuffledFile
 from jax_ratab.encoding.targets import TargetLike, split_target
+from jax_ratab.encoding.text import Text
 from jax_ratab.networks.batch import Batch, Layout
 from polars_aepc import tables
+from polars_aepc.tables.files import PathOrFile, TextType
 
 Preprocessing = Literal["aepc", "quantile_clip"] | aepc.Settings | None
 Columns = str | Sequence[str | int] | None
-Feature = Number | Date | Category
 
 _SETTINGS = {"aepc": aepc.Settings(), "quantile_clip": aepc.Settings.quantile_clip(), None: None}
-_KINDS: dict[str, type[Feature]] = {"number": Number, "date": Date, "category": Category}
+_FITS: dict[str, Callable[[pl.Series], Feature | None]] = {
+    "date": Date.fit,
+    "category": Category.fit,
+    "text": Text.fit,
+}
+_NAMING_COLUMNS = ("categorical", "text", "exclude")
 
 
 @dataclass(kw_only=True, eq=False)
 class TableEncoder:
     """Learns from training rows how to turn a frame into a `Batch`.
 
-    Numbers go through AEPC, except flags and small codes, and are standardised; null, NaN and
-    infinity are missing. Text is categorical, with values seen once pooled. Dates give a place on
-    the timeline and in the year, month, week and day. Keys and constant columns are left out.
+    Text that holds numbers or dates is parsed, as in a file. Numbers go through AEPC, except flags
+    and small codes, and are standardised; null, NaN and infinity are missing. Other text is
+    categorical, with values seen once pooled, or gives components of its n-grams if it is words.
+    Dates give a place on the timeline and in the year, month, week and day. Constant columns, and
+    keys that do not repeat, are left out with a warning.
 
     Args:
         preprocessing: `"aepc"`, an `aepc.Settings`, `"quantile_clip"`, or None to only standardise.
         categorical: Columns to treat as categories, whatever their dtype or name.
+        text: Columns to read as free text, beside those that are found to be.
         exclude: Columns to leave out.
 
     Attributes:
         columns_: The training table's columns, without the target.
-        features_: What was learned about each column that is used.
+        features_: What was learned about the columns that are used. A column may have several.
         skipped_: Each column that is left out, and why.
+        text_types_: How each column of numbers or dates that came as text is parsed.
+        doubts_: Why a column that looks like numbers or dates was read as text.
 
-    >>> frame = pl.DataFrame({"id": [7, 8, 9], "age": [20, None, 40], "city": ["A", "A", "B"]})
+    >>> frame = pl.DataFrame({"age": ["20", "", "40"], "city": ["A", "A", "B"]})
     >>> encoder = TableEncoder().fit(frame)
-    >>> encoder.skipped_
-    {'id': 'named like a key'}
+    >>> encoder.columns_report_.rows()
+    [('age', 'number', 'text parsed as integer', None), ('city', 'category', None, None)]
     >>> encoder.transform(frame).numeric[:, 0].tolist()
     [-1.0, 0.0, 1.0]
     """
 
     preprocessing: Preprocessing = "aepc"
     categorical: Columns = None
+    text: Columns = None
     exclude: Columns = None
 
     def fit(
@@ -86,35 +99,53 @@ class TableEncoder:
         if frame.height == 1:
             raise aepc.InputError("There is nothing to learn from one sample: no column varies.")
         frame = tables.keep_categories(frame, X)
-        kinds, skipped = self._choose_kinds(frame, n_rows or sample.n_rows)
-        columns = {name: tables.safely_named(frame[name]) for name in kinds}
+        named = (column_names(getattr(self, name), frame.columns) for name in _NAMING_COLUMNS)
+        roles, skipped, self.text_types_, self.doubts_ = choose_columns(
+            frame, n_rows or sample.n_rows, *named
+        )
+        columns = {name: self.read(frame, name) for name in roles}
         if X_unlabeled is not None:
             [more] = tables.ReservoirSample.of(X_unlabeled, frame.columns).frames()
-            tables.require(kinds, more.columns, "the unlabelled rows")
-            columns = {n: _extended(columns[n], more[n], kind) for n, kind in kinds.items()}
-        numbers = {n: c for n, c in columns.items() if kinds[n] is Number and is_measurement(c)}
-        fitted = fit_aepc(numbers, target, self.aepc_settings)
-        self.features_: list[Feature] = [
-            replace(Number.fit(c, fitted[n]) if n in fitted else kinds[n].fit(c), name=n)
-            for n, c in columns.items()
-        ]
-        self.columns_, self.skipped_ = frame.columns, skipped
+            tables.require(roles, more.columns, "the unlabelled rows")
+            columns = {n: _extended(columns[n], self.read(more, n), roles[n]) for n in roles}
+        numbers = {n: c for n, c in columns.items() if "number" in roles[n] and is_measurement(c)}
+        alphas = fit_aepc(numbers, target, self.aepc_settings)
+        fitted: list[Feature] = []
+        for name, column in columns.items():
+            own = [
+                Number.fit(column, alphas.get(name)) if role == "number" else _FITS[role](column)
+                for role in roles[name]
+            ]
+            fitted += [replace(feature, name=name) for feature in own if feature]
+            skipped |= {} if any(own) else {name: "text in which no two rows share an n-gram"}
+        if not fitted:
+            reasons = column_report.listed(skipped)
+            raise aepc.ColumnError(f"No column is left to learn from: {reasons}.")
+        self.features_, self.columns_, self.skipped_ = fitted, frame.columns, skipped
+        column_report.warn_about(skipped, self.doubts_)
         return self
 
     def transform(self, X: tables.TableLike) -> Batch:
         """Encode rows. Columns match by name, and are read as the types they had in training."""
         self._require_fitted()
-        frame = tables.as_frame(X, self.columns_)
-        tables.require(self.used_columns, frame.columns, "the table")
-        numeric, codes = [], []
+        frame, used = tables.as_frame(X, self.columns_), self.used_columns
+        tables.require(used, frame.columns, "the table")
+        columns, numeric, codes = {name: self.read(frame, name) for name in used}, [], []
         for feature in self.features_:
-            column = tables.safely_named(frame.get_column(feature.name))
-            check_dtype(column)
+            parts = feature.encode(columns[feature.name])
             if isinstance(feature, Category):
-                codes.append(feature.encode(column))
+                codes += parts
             else:
-                numeric += [part.astype(np.float32) for part in feature.encode(column)]
+                numeric += [part.astype(np.float32) for part in parts]
         return Batch.from_arrays(*(np.stack(p, axis=1) if p else None for p in (numeric, codes)))
+
+    def read(self, frame: pl.DataFrame, name: str) -> pl.Series:
+        """One of the frame's columns as its features take it, with text parsed as in training."""
+        column = tables.safely_named(frame.get_column(name))
+        check_dtype(column)
+        if name in self.text_types_ and tables.is_text(column.dtype):
+            return self.text_types_[name].parse(column)
+        return column
 
     def fit_transform(self, X: tables.TableLike, y: TargetLike = None) -> Batch:
         """`fit`, then `transform` on the same rows."""
@@ -163,54 +194,70 @@ class TableEncoder:
     @property
     def names(self) -> list[str]:
         """A name for each column of its batches: the numeric ones, and then the categorical."""
-        return [name for names in self._names_by_feature().values() for name in names]
+        self._require_fitted()
+        ordered = sorted(self.features_, key=lambda feature: isinstance(feature, Category))
+        return [name for feature in ordered for name in feature.names]
 
     @property
-    def places(self) -> dict[str, slice]:
-        """Where each feature is among those columns. A date takes several."""
-        names = self._names_by_feature()
-        edges = pairwise(accumulate(map(len, names.values()), initial=0))
-        return {name: slice(*own) for name, own in zip(names, edges, strict=True)}
+    def places(self) -> list[range]:
+        """Where each of `features_` is among those columns."""
+        order = np.argsort([isinstance(f, Category) for f in self.features_], kind="stable")
+        edges = pairwise(accumulate((len(self.features_[i].names) for i in order), initial=0))
+        places = dict(zip(order, edges, strict=True))
+        return [range(*places[index]) for index in sorted(order)]
 
     @property
     def used_columns(self) -> list[str]:
         """The training table's columns that are not left out."""
-        return [feature.name for feature in self.features_]
+        return list(dict.fromkeys(feature.name for feature in self.features_))
 
-    def save(self, path: archive.FilePath) -> None:
-        """Write it to one file, atomically."""
-        archive.write(path, "TableEncoder", {"table": self.to_document()}, {})
+    @property
+    def columns_report_(self) -> pl.DataFrame:
+        """A row for each `column`: what it is `read_as`, any `note`, and why it is `left_out`."""
+        self._require_fitted()
+        return column_report.table(
+            self.columns_, self.features_, self.text_types_, self.doubts_, self.skipped_
+        )
+
+    def save(self, path: PathOrFile) -> None:
+        """Write it to one file, atomically, or to a binary file object."""
+        archive.write(path, "TableEncoder", *self.to_archive())
 
     @classmethod
-    def load(cls, path: archive.FilePath) -> Self:
+    def load(cls, path: PathOrFile) -> Self:
         """Read what `save` wrote."""
-        return archive.read(path, {"TableEncoder": lambda d, _: cls.from_document(d["table"])})
+        return archive.read(path, {"TableEncoder": cls.from_archive})
 
-    def to_document(self) -> archive.Document:
-        """Its options and all that it learned, as JSON can hold them."""
+    def to_archive(self) -> tuple[archive.Document, archive.Arrays]:
+        """Its options and all that it learned, as its part of a saved file."""
         self._require_fitted()
-        kinds = {feature_type: kind for kind, feature_type in _KINDS.items()}
         preprocessing: Any = self.preprocessing
-        return {
+        documents, arrays = features.to_archive(self.features_)
+        table = {
             "preprocessing": preprocessing if preprocessing in _SETTINGS else asdict(preprocessing),
-            "categorical": _listed(self.categorical),
-            "exclude": _listed(self.exclude),
+            **{name: _listed(getattr(self, name)) for name in _NAMING_COLUMNS},
             "columns": self.columns_,
             "skipped": self.skipped_,
-            "features": [{"kind": kinds[type(f)], **asdict(f)} for f in self.features_],
+            "text_types": {name: own._asdict() for name, own in self.text_types_.items()},
+            "doubts": self.doubts_,
+            "features": documents,
         }
+        return {"table": table}, arrays
 
     @classmethod
-    def from_document(cls, document: archive.Document) -> Self:
-        """The inverse of `to_document`."""
-        preprocessing = document["preprocessing"]
-        if isinstance(preprocessing, dict):
+    def from_archive(cls, document: archive.Document, arrays: archive.Arrays) -> Self:
+        """The inverse of `to_archive`."""
+        table = document["table"]
+        if isinstance(preprocessing := table["preprocessing"], dict):
             preprocessing = aepc.Settings(**preprocessing)
-        categorical, exclude = document["categorical"], document["exclude"]
-        encoder = cls(preprocessing=preprocessing, categorical=categorical, exclude=exclude)
-        encoder.columns_, encoder.skipped_ = document["columns"], document["skipped"]
-        encoder.features_ = [_feature(**fields) for fields in document["features"]]
-        return encoder
+        self = cls(preprocessing=preprocessing, **{name: table[name] for name in _NAMING_COLUMNS})
+        self.columns_, self.skipped_ = table["columns"], table["skipped"]
+        self.text_types_ = {name: TextType(**own) for name, own in table["text_types"].items()}
+        self.features_, self.doubts_ = (
+            features.from_archive(table["features"], arrays),
+            table["doubts"],
+        )
+        return self
 
     @property
     def aepc_settings(self) -> aepc.Settings | None:
@@ -223,35 +270,6 @@ class TableEncoder:
                 f"got {self.preprocessing!r}."
             )
         return _SETTINGS[self.preprocessing]
-
-    def _choose_kinds(
-        self, frame: pl.DataFrame, n_rows: int
-    ) -> tuple[dict[str, type[Feature]], dict[str, str]]:
-        """The kind of each column that is used, and why each of the others is not."""
-        categorical = column_names(self.categorical, frame.columns)
-        exclude = column_names(self.exclude, frame.columns)
-        kinds: dict[str, type[Feature]] = {}
-        skipped = {}
-        for name, column in zip(frame.columns, map(tables.safely_named, frame), strict=True):
-            if name in exclude:
-                skipped[name] = "excluded"
-                continue
-            check_dtype(column)
-            if reason := reason_to_leave_out(column, n_rows, wanted=name in categorical):
-                skipped[name] = reason
-            elif name in categorical or tables.is_text(column.dtype):
-                kinds[name] = Category
-            else:
-                kinds[name] = Number if holds_numbers(column.dtype) else Date
-        if not kinds:
-            reasons = ", ".join(f"{name!r} ({reason})" for name, reason in skipped.items())
-            raise aepc.ColumnError(f"No column is left to learn from: {reasons}.")
-        return kinds, skipped
-
-    def _names_by_feature(self) -> dict[str, list[str]]:
-        self._require_fitted()
-        ordered = sorted(self.features_, key=lambda feature: isinstance(feature, Category))
-        return {f.name: f.names if isinstance(f, Date) else [f.name] for f in ordered}
 
     def _require_fitted(self) -> None:
         if not self.is_fitted:
@@ -268,22 +286,22 @@ def _listed(columns: Columns) -> list[str | int] | None:
 def column_names(columns: Columns, present: Sequence[str]) -> set[str]:
     """The names of columns given by name or by position."""
     by_position: dict[str | int, str] = dict(enumerate(present))
-    names = [by_position.get(column, str(column)) for column in _listed(columns) or []]
+    names = []
+    for column in _listed(columns) or []:
+        names.append(name := by_position.get(column, str(column)))
+        if str(column) in present and name != str(column):
+            raise aepc.ColumnError(
+                f"{column} could be the column of that name, or {name!r}, which is at that "
+                f"position. Give the name as text: {str(column)!r} or {name!r}."
+            )
     tables.require(names, present, "the features")
     return set(names)
 
 
-def _extended(column: pl.Series, more: pl.Series, kind: type[Feature]) -> pl.Series:
+def _extended(column: pl.Series, more: pl.Series, roles: list[Role]) -> pl.Series:
     """The column with `more` appended, unless their dtypes would give other text for a value."""
-    check_dtype(more := tables.safely_named(more))
-    if kind is Number:
+    if "number" in roles:
         column, more = as_numbers(column), as_numbers(more).alias(column.name)
     elif tables.is_text(column.dtype) and (tables.is_text(more.dtype) or more.dtype.is_integer()):
         column, more = column.cast(pl.String), more.cast(pl.String)
     return pl.concat([column, more]) if column.dtype == more.dtype else column
-
-
-def _feature(kind: str, **fields: Any) -> Feature:
-    if "scaling" in fields:
-        fields["scaling"] = Scaling(**fields["scaling"])
-    return _KINDS[kind](**fields)

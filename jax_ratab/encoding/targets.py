@@ -11,10 +11,12 @@ from sklearn.exceptions import DataConversionWarning
 
 from jax_ratab.archive import Document
 from jax_ratab.encoding.cleaning import blank_as_null, nan_as_null
-from jax_ratab.encoding.scaling import Scaling
+from jax_ratab.encoding.scaling import Scaling, power_of_two
+from jax_ratab.encoding.wild_labels import extremes
 from polars_aepc import tables
 
 MOST_CLASSES = 1000
+_MOST_EFFECTS_OF_CLASSES = 16
 
 ClassWeight = Mapping[Any, float] | Literal["balanced"] | None
 TargetLike: TypeAlias = Any
@@ -72,10 +74,10 @@ class ClassTarget:
         return blank_as_null(labels) if is_exact else NumericTarget.clean(labels, start)
 
     @staticmethod
-    def count(labels: pl.DataFrame, weight: np.ndarray, so_far: pl.DataFrame) -> pl.DataFrame:
+    def count(labels: pl.DataFrame, metadata: pl.DataFrame, so_far: pl.DataFrame) -> pl.DataFrame:
         """Add a piece's labels to the counts so far: each class, its rows and their weight."""
-        [name] = labels.columns
-        new = labels.with_columns(pl.lit(1.0).alias(f"{name}_n"), pl.Series(f"{name}_w", weight))
+        [name], weight = labels.columns, metadata["weight"]
+        new = labels.with_columns(pl.lit(1.0).alias(f"{name}_n"), weight.alias(f"{name}_w"))
         counts = (pl.concat([so_far, new]) if so_far.width else new).group_by(name).sum()
         _check_classes(counts.to_series(), least=0)
         return counts.sort(name)
@@ -90,9 +92,21 @@ class ClassTarget:
         """The likeliest class."""
         return np.asarray(self.values[outputs.argmax(axis=1)])
 
+    def as_predicted(self, outputs: np.ndarray) -> np.ndarray:
+        """Probabilities are predicted as the network gives them."""
+        return outputs
+
     def for_aepc(self, labels: pl.DataFrame) -> pl.Series:
         """Text, since AEPC would take numbers for amounts."""
         return labels.to_series().cast(pl.String)
+
+    def for_effects(self, labels: pl.DataFrame) -> np.ndarray:
+        """An indicator of each class, or of the second of two. Many classes have random codes."""
+        n_classes = len(self.values)
+        codes = np.eye(n_classes)[:, 1:] if n_classes == 2 else np.eye(n_classes)
+        if n_classes > _MOST_EFFECTS_OF_CLASSES:
+            codes = np.random.default_rng(0).normal(size=(n_classes, _MOST_EFFECTS_OF_CLASSES))
+        return np.asarray(codes[self.encode(labels)])
 
     def to_document(self) -> Document:
         """The classes and their NumPy dtype."""
@@ -136,20 +150,32 @@ def _check_classes(values: pl.Series, least: int) -> None:
 
 
 class NumericTarget:
-    """One or more targets, each centred on its mean and divided by its `unit`."""
+    """One or more targets, each less a constant and divided by its `unit`.
+
+    Attributes:
+        non_negative: Whether each has no negative label, and so gets no negative prediction.
+        factors: What each one's predictions are multiplied by, so that their mean is the labels'.
+    """
 
     stratum_sizes = np.array([np.inf])
 
-    def __init__(self, scalings: list[Scaling]) -> None:
+    def __init__(
+        self, scalings: list[Scaling], non_negative: list[bool], factors: list[float]
+    ) -> None:
         self.scalings, self.unit = scalings, np.array([scaling.scale for scaling in scalings])
+        self.non_negative, self.factors = non_negative, factors
 
     @classmethod
-    def fit(cls, labels: pl.DataFrame) -> Self:
-        """Learn each target's mean and deviation."""
-        for column in labels:
+    def fit(cls, labels: pl.DataFrame, extremes: pl.DataFrame, *, centred: bool = True) -> Self:
+        """Learn from a sample of the labels, and from what `count` gave."""
+        scalings, non_negative = [], []
+        for index, column in enumerate(labels):
             if not column.count():
                 raise tables.ColumnError(f"The target {column.name!r} has no value in any row.")
-        return cls([Scaling.fit(column.drop_nulls().to_numpy()) for column in labels])
+            scaling = Scaling.fit(column.drop_nulls().to_numpy())
+            scalings.append(scaling if centred else Scaling(0.0, abs(scaling.mean) or 1.0))
+            non_negative.append(bool((extremes.filter(target=index)["value"] >= 0).all()))
+        return cls(scalings, non_negative, [1.0] * labels.width)
 
     @staticmethod
     def columns_of(y: TargetLike) -> list[Any]:
@@ -175,9 +201,9 @@ class NumericTarget:
         return labels
 
     @staticmethod
-    def count(labels: pl.DataFrame, weight: np.ndarray, so_far: pl.DataFrame) -> pl.DataFrame:
-        """Nothing is counted, since a sample is enough to scale by."""
-        return so_far
+    def count(labels: pl.DataFrame, metadata: pl.DataFrame, so_far: pl.DataFrame) -> pl.DataFrame:
+        """Keep each target's extremes, which a sample might miss."""
+        return extremes(labels, metadata["position"], so_far)
 
     def encode(self, labels: pl.DataFrame) -> np.ndarray:
         """Standardised before the cast, so that a target near 1e9 keeps its digits."""
@@ -188,23 +214,52 @@ class NumericTarget:
         columns = [s.standardise(y.to_numpy()) for s, y in zip(self.scalings, labels, strict=True)]
         return np.stack(columns, axis=1, dtype=np.float32)
 
+    def restore(self, encoded: np.ndarray) -> np.ndarray:
+        """The inverse of `encode`, for an array whose second axis starts with the targets."""
+        return np.stack([s.restore(encoded[:, i]) for i, s in enumerate(self.scalings)], axis=1)
+
+    def in_range(self, encoded: np.ndarray) -> np.ndarray:
+        """As `restore`, with 0 for a negative value of a target that has none."""
+        values = self.restore(encoded)
+        values[:, self.non_negative] = values[:, self.non_negative].clip(0)
+        return values
+
     def decode(self, outputs: np.ndarray) -> np.ndarray:
-        """Values in each target's own unit: a vector, or a column for each of several."""
-        columns = [s.restore(column) for s, column in zip(self.scalings, outputs.T, strict=True)]
-        return columns[0] if len(columns) == 1 else np.stack(columns, axis=1)
+        """The predictions: a vector, or a column for each of several targets."""
+        values: np.ndarray = self.in_range(outputs) * self.factors
+        return values[:, 0] if len(self.scalings) == 1 else values
+
+    def as_predicted(self, outputs: np.ndarray) -> np.ndarray:
+        """The encoding of what `decode` gives, which is what a score must judge."""
+        values = self.decode(outputs).reshape(len(outputs), -1)
+        return self.encode(pl.DataFrame(values, orient="row"))
+
+    def match_means(self, outputs: np.ndarray, encoded: np.ndarray, weight: np.ndarray) -> None:
+        """Set the `factors` from these rows. Cutting predictions off at 0 raises their mean."""
+        labels = self.restore(encoded)
+        wanted = weight @ np.nan_to_num(labels).clip(0)
+        found = weight @ np.where(np.isnan(labels), 0, self.in_range(outputs))
+        applies = np.logical_and(self.non_negative, found > 0)
+        self.factors = np.divide(wanted, found, np.ones(len(found)), where=applies).tolist()
 
     def for_aepc(self, labels: pl.DataFrame) -> pl.Series | None:
         """The target, unless there are several."""
         return labels.to_series() if labels.width == 1 else None
 
+    def for_effects(self, labels: pl.DataFrame) -> np.ndarray:
+        """The labels on a scale near 1, with NaN for one that is missing."""
+        return np.asarray(labels.to_numpy() / list(map(power_of_two, self.unit)))
+
     def to_document(self) -> Document:
-        """Each mean and scale."""
-        return {"scalings": list(map(asdict, self.scalings))}
+        """Each target's constant, unit, sign and factor."""
+        scalings = list(map(asdict, self.scalings))
+        return {"scalings": scalings, "non_negative": self.non_negative, "factors": self.factors}
 
     @classmethod
     def from_document(cls, document: Document) -> Self:
         """The inverse of `to_document`."""
-        return cls([Scaling(**scaling) for scaling in document["scalings"]])
+        scalings = [Scaling(**scaling) for scaling in document["scalings"]]
+        return cls(scalings, document["non_negative"], document["factors"])
 
     def strata(self, encoded: np.ndarray) -> np.ndarray:
         """All rows are in one stratum."""

@@ -1,6 +1,7 @@
 """Building networks from their description, and their variables as named arrays."""
 
 import operator
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -10,7 +11,7 @@ from flax import nnx
 
 from jax_ratab.archive import Arrays
 from jax_ratab.networks.batch import Batch, Layout
-from jax_ratab.networks.encoders import ENCODERS
+from jax_ratab.networks.encoders import ENCODERS, MLP
 from jax_ratab.networks.encoders.protocols import Adapts, NewEncoder
 from jax_ratab.networks.ensemble import Ensemble
 from jax_ratab.tasks import Predictor, Task
@@ -27,8 +28,14 @@ class Architecture(NamedTuple):
     options: dict[str, Any]
     members: int
 
-    def build(self, layout: Layout, rngs: nnx.Rngs, rows: Batch | None = None) -> Ensemble[Any]:
-        """Untrained encoders, adapted to the `rows` if they can be."""
+    def build(
+        self, layout: Layout, rngs: nnx.Rngs, rows: Batch | None = None, trends: Sequence[int] = ()
+    ) -> Ensemble[Any]:
+        """Untrained encoders, adapted to the `rows` if they can be.
+
+        An MLP gets no ramps for the numeric columns at the positions `trends`. Beyond the training
+        rows every ramp is flat, so a network that relies on them cannot carry a trend forward.
+        """
         new = ENCODERS[self.encoder] if isinstance(self.encoder, str) else self.encoder
         encoders: list[Any] = [new(layout, **self.options, rngs=rngs) for _ in range(self.members)]
         if not isinstance(encoders[0], nnx.Module):
@@ -36,6 +43,8 @@ class Architecture(NamedTuple):
         if rows is not None and issubclass(type(encoders[0]), Adapts):
             for encoder in encoders:
                 encoder.adapt(rows)
+                if isinstance(encoder, MLP) and encoder.embedding.bins is not None:
+                    encoder.embedding.bins.turn_off(trends)
         return Ensemble.stack(encoders)
 
     def restore(self, layout: Layout, arrays: Arrays) -> Ensemble[Any]:
@@ -68,9 +77,8 @@ def encoder_arrays(encoders: Ensemble[Any]) -> Arrays:
 
 
 def head_arrays(predictor: Predictor) -> Arrays:
-    """The variables of a predictor's heads and task. The format has a sharpness for every task."""
-    head = _arrays(predictor.networks.members.head, "head.")
-    return head | {"sharpness": np.ones((), np.float32)} | _arrays(predictor.task, "")
+    """The variables of a predictor's heads and task."""
+    return _arrays(predictor.networks.members.head, "head.") | _arrays(predictor.task, "")
 
 
 def restore_predictor(arrays: Arrays, encoders: Ensemble[Any], task: Task) -> Predictor:

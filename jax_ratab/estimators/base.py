@@ -22,20 +22,27 @@ from jax_ratab.networks.ensemble import Ensemble
 from jax_ratab.networks.inference import FrozenModule
 from jax_ratab.training import Record
 from polars_aepc import tables
+from polars_aepc.tables.files import PathOrFile
 
-_TABLE_PARAMETERS = ("preprocessing", "categorical", "exclude")
+_TABLE_PARAMETERS = ("preprocessing", "categorical", "text", "exclude")
 
 
 class RaTabModel(ModelSettings, BaseEstimator):  # type: ignore[misc]
     """A table's encoding through AEPC, and networks that RaTab pre-trains on it.
 
     Attributes:
-        table_encoder_: The fitted `TableEncoder`; its `skipped_` lists the columns left out.
+        table_encoder_: The fitted `TableEncoder`.
         encoders_: The fitted `Ensemble` of encoders.
         history_: A record for each epoch of `"pretrain"`, and of `"finetune"` if there was any.
     """
 
     _kind: ClassVar[str]
+
+    @property
+    def columns_report_(self) -> pl.DataFrame:
+        """A row for each `column`: what it is `read_as`, any `note`, and why it is `left_out`."""
+        check_is_fitted(self)
+        return self.table_encoder_.columns_report_
 
     def embed(self, X: tables.TableLike) -> np.ndarray:
         """Each row's encodings by the members, side by side: `(rows, n_members · width)`."""
@@ -55,13 +62,13 @@ class RaTabModel(ModelSettings, BaseEstimator):  # type: ignore[misc]
         table = self.table_encoder_
         return edge_table(self.encoders_, table.transform(X), table.names)
 
-    def save(self, path: archive.FilePath) -> None:
-        """Write the preprocessing and the weights to one file, atomically. `load` reads it."""
+    def save(self, path: PathOrFile) -> None:
+        """Write the model to one file, atomically, or to a binary file object. `load` reads it."""
         check_is_fitted(self)
         archive.write(path, self._kind, *self._to_archive())
 
     @classmethod
-    def load(cls, path: archive.FilePath, *, encoder: NewEncoder | None = None) -> Self:
+    def load(cls, path: PathOrFile, *, encoder: NewEncoder | None = None) -> Self:
         """Read a saved estimator of this class; `jax_ratab.load` reads one of any."""
         return archive.read(path, {cls._kind: partial(cls._from_archive, encoder=encoder)})
 
@@ -97,15 +104,18 @@ class RaTabModel(ModelSettings, BaseEstimator):  # type: ignore[misc]
             X = np.array(X, dtype=object)
         return check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=least_rows)
 
-    def _map(self, X: tables.TableLike, function: Callable[[Batch], np.ndarray]) -> np.ndarray:
-        """A function of the encoded rows, for a piece of the table at a time."""
-        check_is_fitted(self)
-        X, table = self._checked(X, least_rows=0), self.table_encoder_
+    def _check_width(self, X: tables.TableLike) -> None:
         if isinstance(X, np.ndarray) and X.shape[1] != self.n_features_in_:
             raise tables.InputError(
                 f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input."
             )
+
+    def _map(self, X: tables.TableLike, function: Callable[[Batch], np.ndarray]) -> np.ndarray:
+        """A function of the encoded rows, for a piece of the table at a time."""
+        check_is_fitted(self)
+        X, table = self._checked(X, least_rows=0), self.table_encoder_
+        self._check_width(X)
         if isinstance(X, pl.LazyFrame):
             tables.require(table.used_columns, X.collect_schema(), "the table")
             X = X.select(map(tables.by_name, table.used_columns))
@@ -114,20 +124,20 @@ class RaTabModel(ModelSettings, BaseEstimator):  # type: ignore[misc]
 
     def _to_archive(self) -> tuple[archive.Document, archive.Arrays]:
         parameters = {k: v for k, v in self.get_params(False).items() if k not in _TABLE_PARAMETERS}
-        document = {
+        document, arrays = self.table_encoder_.to_archive()
+        document |= {
             "parameters": storable(parameters),
-            "table": self.table_encoder_.to_document(),
             "named": hasattr(self, "feature_names_in_"),
             "network": self.network_._asdict() | {"encoder": name_of(self.network_.encoder)},
             "history": self.history_,
         }
-        return document, encoder_arrays(self.encoders_)
+        return document, arrays | encoder_arrays(self.encoders_)
 
     @classmethod
     def _from_archive(
         cls, document: archive.Document, arrays: archive.Arrays, encoder: NewEncoder | None
     ) -> Self:
-        table = TableEncoder.from_document(document["table"])
+        table = TableEncoder.from_archive(document, arrays)
         own = {name: getattr(table, name) for name in _TABLE_PARAMETERS}
         self = cls(**restored(document["parameters"]), **own)
         network = Architecture(**document["network"])

@@ -1,13 +1,16 @@
 """The classifier."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 
+from jax_ratab.encoding.lazy_columns import Frame, with_outputs
 from jax_ratab.encoding.reading import TrainingTable
-from jax_ratab.encoding.targets import ClassTarget
+from jax_ratab.encoding.targets import ClassTarget, TargetLike
 from jax_ratab.estimators.settings import ClassWeight, Flag
 from jax_ratab.estimators.supervised import RaTabEstimator
 from jax_ratab.networks.batch import Batch
@@ -38,6 +41,18 @@ class RaTabClassifier(ClassifierMixin, RaTabEstimator[ClassTarget]):  # type: ig
     def predict_proba(self, X: TableLike) -> np.ndarray:
         """Each row's probability of each of `classes_`."""
         return self._map(X, self._probabilities)
+
+    def with_predictions(self, frame: Frame) -> Frame:
+        """A Polars frame with `prediction` added, and `probability_<class>` for each class.
+
+        A LazyFrame stays lazy, and streams.
+        """
+        return with_outputs(frame, self._prediction_columns)
+
+    def score(self, X: TableLike, y: TargetLike, sample_weight: Any = None) -> float:
+        """The accuracy on the labelled rows. `y` and the weights are given as `fit` takes them."""
+        labels, predictions, weight = self._scored(X, y, sample_weight)
+        return float(accuracy_score(labels[:, 0], predictions, sample_weight=weight))
 
     def _fit_target(self, table: TrainingTable) -> ClassTarget:
         return ClassTarget.fit(table.counts, self.class_weight)

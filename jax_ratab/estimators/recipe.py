@@ -16,7 +16,7 @@ from jax_ratab.networks.batch import Layout
 from jax_ratab.networks.encoders.embedding import RowEmbedding
 from jax_ratab.pretraining.views import VIEWS
 from jax_ratab.pretraining.views.view import View
-from jax_ratab.training import adamw, muon
+from jax_ratab.training import Record, adamw, muon
 
 PUBLISHED: Mapping[str, Any] = MappingProxyType(
     {
@@ -100,3 +100,9 @@ def for_finetuning(settings: SupervisedSettings, n_rows: int, layout: Layout) ->
     # The more rows there are, the less both penalties are needed.
     decay, sparsity = min(14 / n_rows**0.5, 0.5), 0.6 / n_rows
     return Plan(steps, size, muon(rate, steps, decay, gate_rate=0.1, sparsity=sparsity))
+
+
+def for_refitting(plan: Plan, history: list[Record], held_out_share: float) -> Plan:
+    """The same schedule on all rows, up to the epoch at which validation was best."""
+    best = min(history, key=lambda record: record.get("validation", math.inf))["step"]
+    return plan._replace(steps=min(round(best / (1 - held_out_share)), plan.steps))

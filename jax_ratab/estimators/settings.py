@@ -84,6 +84,7 @@ class ModelSettings:
             of those to combine, or None for no pre-training.
         preprocessing: `"aepc"`, an `aepc.Settings`, `"quantile_clip"`, or None to only standardise.
         categorical: Columns to treat as categories, whatever their dtype or name.
+        text: Columns to read as free text, beside those that are found to be.
         exclude: Columns to leave out.
         keep: The share of a layer's rank that RaTab's view keeps.
         svd: `"tracked"`, `"exact"` or `"randomized"`.
@@ -120,6 +121,7 @@ class ModelSettings:
     augmentation: Annotated[str | View | Sequence[str | View], _AUGMENTATION] | None = "ratab"
     preprocessing: Preprocessing = "aepc"
     categorical: Columns = None
+    text: Columns = None
     exclude: Columns = None
     keep: Annotated[float, _real(lambda x: 0 < x <= 1, "(0, 1]")] = 0.7
     svd: low_rank.Method = "tracked"

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, Self
 from flax import nnx
 from sklearn.utils import check_random_state
 
-from jax_ratab.encoding.encoded_table import EncodedTable, FinetuningRows
+from jax_ratab.encoding.encoded_table import EncodedTable
+from jax_ratab.encoding.labelled_table import FinetuningRows
 from jax_ratab.estimators import recipe
 from jax_ratab.estimators.architecture import Architecture
 from jax_ratab.estimators.recipe import Plan
@@ -41,7 +42,9 @@ def pretrain_encoders(
 ) -> Trained[Ensemble[Any]]:
     """New encoders, pre-trained unless there is no augmentation or no share of the time limit."""
     settings = run.settings
-    encoders = architecture.build(table.encoder.layout, nnx.Rngs(run.seed), table.sample)
+    encoders = architecture.build(
+        table.encoder.layout, nnx.Rngs(run.seed), table.sample, table.timelines
+    )
     if settings.augmentation is None or not time_share:
         return Trained(encoders, [])
     plan = recipe.for_pretraining(settings, table.n_rows)
@@ -63,13 +66,19 @@ def pretrain_encoders(
 
 
 def finetune_encoders(
-    run: Run, encoders: Ensemble[Any], task: Task, rows: FinetuningRows, plan: Plan, calibrate: bool
+    run: Run,
+    encoders: Ensemble[Any],
+    task: Task,
+    rows: FinetuningRows,
+    plan: Plan,
+    calibrate: bool,
+    time_share: float = 1,
 ) -> Trained[Predictor]:
     """The encoders with their heads, fine-tuned until half of the steps bring no gain."""
     training: Any = rows.training
     validation: Any = rows.validation
     batch, labels, weight = training if isinstance(training, Examples) else (training, None, None)
-    with _stage(run, "Fine-tuning", plan, time_share=1) as options:
+    with _stage(run, "Fine-tuning", plan, time_share) as options:
         return finetune(
             encoders,
             batch,

@@ -1,17 +1,19 @@
 """What the classifier and the regressor share: fitting to labels, and predicting."""
 
 from abc import abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import jax
 import numpy as np
-import polars as pl
+from sklearn.utils.validation import check_is_fitted
 
 from jax_ratab import archive
+from jax_ratab.encoding.cross_fitting import without_labels
 from jax_ratab.encoding.encoded_table import EncodedTable
 from jax_ratab.encoding.folds import Split
-from jax_ratab.encoding.lazy_columns import Frame, with_outputs
+from jax_ratab.encoding.labelled_table import LabelledTable
 from jax_ratab.encoding.reading import TrainingTable
 from jax_ratab.encoding.targets import Target, TargetLike
 from jax_ratab.estimators import recipe, warm_start
@@ -30,8 +32,17 @@ from polars_aepc.tables import TableLike, has_names
 T = TypeVar("T", bound=Target)
 
 _PRETRAINING_SHARE = 0.3
+# With a time, the first fine-tuning gets this share of what is left, and the second the rest.
+_TRIAL_SHARE = 0.4
 # Under a shorter time limit, compiling pre-training would leave too little for fine-tuning.
 _SECONDS_FOR_BOTH_STAGES = 20
+
+
+class Trial(NamedTuple):
+    """A predictor, and labelled rows that it was not trained on."""
+
+    predictor: Predictor
+    rows: HeldOut
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -52,8 +63,8 @@ class RaTabEstimator(SupervisedSettings, RaTabModel, Generic[T]):
 
     pretrained: RaTabEmbedder | archive.FilePath | None = None
 
-    # A subclass whose task can be calibrated makes this a parameter.
-    calibrate = False
+    # The classifier makes this a parameter.
+    calibrate = True
     _target_type: ClassVar[type[Any]]
 
     def fit(
@@ -75,7 +86,8 @@ class RaTabEstimator(SupervisedSettings, RaTabModel, Generic[T]):
             y: An array, a Series, or the name of a column of `X`. Null and NaN mean unlabelled.
             sample_weight: Each row's weight in the loss, as an array or a column's name.
             groups: Likewise, each row's group. A group's rows are held out together.
-            time: Likewise, each row's time. The latest rows are held out.
+            time: Likewise, each row's time. The latest rows choose when to stop, and are then
+                learned from.
             X_unlabeled: More rows to learn the encoding from and to pre-train on.
             X_val: Rows to stop early and to calibrate on, in place of any hold-out.
             y_val: Their labels. If `y` names columns, those of `X_val` by default.
@@ -93,7 +105,7 @@ class RaTabEstimator(SupervisedSettings, RaTabModel, Generic[T]):
         X_val: TableLike = None,
         y_val: TargetLike = None,
         **arguments: Any,
-    ) -> HeldOut | None:
+    ) -> Trial | None:
         """As `fit`, and give the rows that were held out, which the estimator does not keep."""
         run, X = Run.start(self), self._checked(X, least_rows=1)
         embedder = warm_start.fitted_embedder(self.pretrained, X_unlabeled)
@@ -103,42 +115,61 @@ class RaTabEstimator(SupervisedSettings, RaTabModel, Generic[T]):
         arguments |= {"names": names, "seed": run.seed, "verbose": self.verbose}
         table = TrainingTable(X, y, self._target_type, **arguments)
         table.require_labels()
-        validation, target = table.validation_rows(X_val, y_val), self._fit_target(table)
+        validation = table.validation_table(X_val, y_val)
+        for source, own in ("the table", table), ("the validation rows", validation):
+            if own and self.preprocessing is not None:
+                own.drop_wild_labels(source)
+        target = self._fit_target(table)
 
-        # Split.
-        fraction = 0 if validation else self.validation_fraction
-        split = Split(table, target, fraction, self.n_members if self.folds else 1, run.seed)
-
-        # Encode.
-        encoder = self._new_table_encoder()
+        # Encode without the labels.
+        wanted = self._new_table_encoder()
+        encoder = without_labels(wanted)
         if embedder:
-            encoder = warm_start.borrowed_encoder(embedder, encoder, table.features, table.reserved)
-        encoded = EncodedTable(table, X_unlabeled, encoder, split)
-        rows = encoded.labelled_rows(split, validation, run.seed)
+            encoder = warm_start.borrowed_encoder(embedder, wanted, table.features, table.reserved)
+        encoded = EncodedTable(table, X_unlabeled, encoder)
+
+        # Split, and encode with them.
+        fraction = 0 if validation else self.validation_fraction
+        n_folds = self.n_members if self.folds else 1
+        split = Split(table, target, encoder.used_columns, fraction, n_folds, run.seed)
+        labelled = LabelledTable(encoded, split, None if embedder else wanted, run.seed)
+        rows = labelled.rows(validation)
 
         # Pre-train, and fine-tune.
         network, encoders, pretraining = self._pretrain(run, encoded, embedder)
-        task = self._task(target)
-        plan = recipe.for_finetuning(self, table.n_labelled, encoded.encoder.layout)
-        predictor, finetuning = finetune_encoders(run, encoders, task, rows, plan, self.calibrate)
+        plan = recipe.for_finetuning(self, table.n_labelled, labelled.encoder.layout)
+        refits = table.split_by == "time" and rows.held_out is not None and not validation
+        task, time_share = self._task(target), _TRIAL_SHARE if refits else 1
+        predictor, finetuning = finetune_encoders(
+            run, encoders, task, rows, plan, self.calibrate, time_share
+        )
         history = {"pretrain": pretraining, "finetune": finetuning}
-        self._set_fitted(encoded.encoder, has_names(X), network, predictor.encoders, history)
+        trial = rows.held_out and Trial(predictor, rows.held_out)
+
+        # Learn from the latest rows too, for as many epochs as they found best.
+        if refits:
+            rows, task = labelled.all_rows(), self._task_for_the_future(predictor.task)
+            plan = recipe.for_refitting(plan, finetuning, self.validation_fraction)
+            predictor, history["refit"] = finetune_encoders(run, encoders, task, rows, plan, False)
+
+        self._set_fitted(labelled.encoder, has_names(X), network, predictor.encoders, history)
         self._set_predictor(predictor, target, table.target_names)
+        self._finish(rows.training)
+        self.validation_ = trial and self.validate(trial)
+        return trial
 
-        # Judge.
-        self.validation_ = rows.held_out and self.validate(rows.held_out)
-        return rows.held_out
-
-    def encode_for_scoring(self, X: TableLike, y: TargetLike) -> HeldOut:
-        """Other labelled rows, or a sample of a large LazyFrame's, encoded for `validate`."""
+    def trial_on(self, X: TableLike, y: TargetLike) -> Trial:
+        """The predictor with other labelled rows, or with a sample of a large LazyFrame's."""
         table = TrainingTable(X, y, self._target_type, names=self.table_encoder_.columns_)
-        rows = table.labelled_as(self.target_names_)
+        rows = table.in_order(table.labelled, self.target_names_)
         batch = self.table_encoder_.transform(rows.features)
-        return HeldOut(Examples(batch, self.target_.encode(rows.labels), rows.weight))
+        examples = Examples(batch, self.target_.encode(rows.labels), rows.weight)
+        return Trial(self.predictor_, HeldOut(examples))
 
-    def validate(self, rows: HeldOut) -> Validation:
-        """The score on those rows, beside a trivial baseline's."""
-        return self.predictor_.task.score(*rows.predicted(self.predictor_), self.target_.unit)
+    def validate(self, trial: Trial) -> Validation:
+        """The score on its rows, beside a trivial baseline's."""
+        (outputs, labels, weight), target = trial.rows.predicted(trial.predictor), self.target_
+        return trial.predictor.task.score(target.as_predicted(outputs), labels, weight, target.unit)
 
     def predict(self, X: TableLike) -> np.ndarray:
         """A prediction for each row, in the labels' own type or the target's own unit.
@@ -146,14 +177,6 @@ class RaTabEstimator(SupervisedSettings, RaTabModel, Generic[T]):
         Columns match by name, and extra ones are ignored. One row may be a dict.
         """
         return self._map(X, lambda batch: self.target_.decode(self._predict(batch)))
-
-    def with_predictions(self, frame: Frame) -> Frame:
-        """A Polars frame with `prediction` added. A LazyFrame stays lazy, and streams.
-
-        A classifier also adds `probability_<class>` for each class. Several targets give
-        `prediction_<target>` for each.
-        """
-        return with_outputs(frame, self._prediction_columns)
 
     def __sklearn_clone__(self) -> Self:
         # A clone of the embedder would be unfitted.
@@ -169,9 +192,30 @@ class RaTabEstimator(SupervisedSettings, RaTabModel, Generic[T]):
     def _task(self, target: T) -> Task:
         """What the networks learn for that target."""
 
-    @abstractmethod
-    def _prediction_columns(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """What `with_predictions` adds to these rows."""
+    def _task_for_the_future(self, task: Task) -> Task:
+        """A task that was calibrated on the latest rows, for the rows that will come after them."""
+        return task
+
+    def _finish(self, rows: Examples | Iterable[Examples]) -> None:
+        """Adjust the fitted model to the rows that it was trained on."""
+
+    def _saved_task(self, target: T, document: archive.Document) -> Task:
+        """A task with variables of the shapes that the saved file has."""
+        return self._task(target)
+
+    def _scored(
+        self, X: TableLike, y: TargetLike, weight: Any
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The labels, predictions and weights of the labelled rows, given as `fit` takes them."""
+        check_is_fitted(self)
+        X, names = self._checked(X, least_rows=1), self.table_encoder_.columns_
+        self._check_width(X)
+        table = TrainingTable(X, y, self._target_type, sample_weight=weight, names=names)
+        table.require_labels()
+        pieces = (table.in_order(rows.with_a_label(), self.target_names_) for rows in table)
+        found = [(r.labels.to_numpy(), self.predict(r.features), r.weight) for r in pieces]
+        labels, predictions, weights = map(np.concatenate, zip(*found, strict=True))
+        return labels, predictions, weights
 
     def _pretrain(
         self, run: Run, table: EncodedTable, embedder: RaTabEmbedder | None
@@ -205,7 +249,7 @@ class RaTabEstimator(SupervisedSettings, RaTabModel, Generic[T]):
     ) -> Self:
         self = super()._from_archive(document, arrays, encoder)
         target = cls._target_type.from_document(document["target"])
-        predictor = restore_predictor(arrays, self.encoders_, self._task(target))
+        predictor = restore_predictor(arrays, self.encoders_, self._saved_task(target, document))
         self._set_predictor(predictor, target, document["target"]["names"])
         self.validation_ = document["validation"] and Validation(**document["validation"])
         return self

@@ -8,7 +8,10 @@ from typing import Any
 from sklearn.utils.validation import check_is_fitted
 
 from jax_ratab.encoding.categories import Category
+from jax_ratab.encoding.column_report import warn_about
+from jax_ratab.encoding.screening import EXCLUDED
 from jax_ratab.encoding.table_encoder import TableEncoder, column_names
+from jax_ratab.encoding.text import Text
 from jax_ratab.estimators.embedder import RaTabEmbedder
 from polars_aepc.tables import InputError, ParameterError, require
 
@@ -39,18 +42,25 @@ def borrowed_encoder(
         reserved: The table's other columns, such as the target.
     """
     table = copy.copy(embedder.table_encoder_)
-    features = {feature.name: feature for feature in table.features_}
+    features = table.used_columns
     excluded = column_names(wanted.exclude, columns)
-    for name in features.keys() & {*reserved, *excluded}:
+    for name in {*features} & {*reserved, *excluded}:
         raise ParameterError(
             f"The pre-trained embedder takes {name!r} as a feature, which it must not be here. "
             f"Fit the embedder with exclude={name!r}."
         )
-    for name in column_names(wanted.categorical, columns):
-        if not isinstance(features.get(name), Category):
-            raise ParameterError(f"The pre-trained embedder does not take {name!r} as categories.")
+    for named, kind, what in (
+        (wanted.categorical, Category, "categories"),
+        (wanted.text, Text, "text"),
+    ):
+        for name in column_names(named, columns) - {
+            f.name for f in table.features_ if isinstance(f, kind)
+        }:
+            raise ParameterError(f"The pre-trained embedder does not take {name!r} as {what}.")
     require(features, columns, "the table, though the pre-trained embedder needs it")
     unknown = "unknown to the pre-trained embedder"
     table.skipped_ = {n: table.skipped_.get(n, unknown) for n in columns if n not in features}
+    table.skipped_ |= dict.fromkeys(excluded, EXCLUDED)
     table.columns_ = list(columns)
+    warn_about(table.skipped_, table.doubts_)
     return table

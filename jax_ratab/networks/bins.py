@@ -1,5 +1,6 @@
 """Numbers as piecewise-linear ramps between their quantiles (Gorishniy et al. 2022)."""
 
+from collections.abc import Sequence
 from statistics import NormalDist
 
 import jax.numpy as jnp
@@ -50,6 +51,13 @@ class QuantileBins(nnx.Module):
                 means[column] = np.average(_ramps(values, edges[column]), axis=0, weights=counts)
         self.edges.set_value(jnp.asarray(edges))
         self.means.set_value(jnp.asarray(means))
+
+    def turn_off(self, columns: Sequence[int]) -> None:
+        """Make all of these columns' ramps 0."""
+        for variable in self.edges, self.means:
+            values = np.array(variable[...])
+            values[list(columns)] = 0
+            variable.set_value(jnp.asarray(values))
 
     def __call__(self, numeric: Float[AnyArray, "rows columns"]) -> Float[Array, "rows columns _"]:
         """Each cell's ramps."""

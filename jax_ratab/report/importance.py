@@ -22,21 +22,20 @@ def permutation_importance(
 
     batch, rng = rows.examples.batch, np.random.default_rng(0)
     whole, found = max(loss(batch), 1e-12), []
-    for name, places in table.places.items():
+    for name in table.used_columns:
+        own = (p for f, p in zip(table.features_, table.places, strict=True) if f.name == name)
+        places = np.concatenate(list(own))
         losses = np.array([loss(_shuffled(batch, places, rng)) for _ in range(REPEATS)]) / whole
         found.append((name, losses.mean() - 1, losses.std(ddof=1)))
     columns = pl.DataFrame(found, ["column", "increase", "spread"], orient="row")
     return columns.sort("increase", descending=True, maintain_order=True)
 
 
-def _shuffled(batch: Batch, places: slice, rng: np.random.Generator) -> Batch:
-    """Shuffle one feature's rows. A date has several columns, which are shuffled together."""
-    order = rng.permutation(batch.n_rows)
-    numeric, categorical, missing = (np.array(part) for part in batch)
-    first_code = numeric.shape[1]
-    if places.start < first_code:
-        numeric[:, places] = numeric[order, places]
-    else:
-        categorical[:, places.start - first_code] = categorical[order, places.start - first_code]
-    missing[:, places] = missing[order, places]
-    return Batch(numeric, categorical, missing)
+def _shuffled(batch: Batch, places: np.ndarray, rng: np.random.Generator) -> Batch:
+    """Shuffle the rows of all that one column gives, such as a date's parts, together."""
+    order, first_code = rng.permutation(batch.n_rows), batch.numeric.shape[1]
+    columns = places[places < first_code], places[places >= first_code] - first_code, places
+    shuffled = Batch(*map(np.array, batch))
+    for cells, own in zip(shuffled, columns, strict=True):
+        cells[:, own] = cells[:, own][order]
+    return shuffled

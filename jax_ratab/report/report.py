@@ -12,11 +12,12 @@ from sklearn.base import is_classifier
 from sklearn.manifold import TSNE
 from sklearn.utils.validation import check_is_fitted
 
-from jax_ratab.encoding.encoded_table import known_labels
-from jax_ratab.encoding.targets import TargetLike
+from jax_ratab.encoding.labelled_table import known_labels
+from jax_ratab.encoding.targets import NumericTarget, TargetLike
 from jax_ratab.estimators.base import RaTabModel
 from jax_ratab.estimators.feature_graph import edge_table
-from jax_ratab.estimators.supervised import RaTabEstimator
+from jax_ratab.estimators.regressor import RaTabRegressor
+from jax_ratab.estimators.supervised import RaTabEstimator, Trial
 from jax_ratab.networks.batch import Batch, sample_positions
 from jax_ratab.networks.inference import infer
 from jax_ratab.report import plots
@@ -52,8 +53,9 @@ class Report:
         check_is_fitted(model)
         self.model, self._rows = model, None
         self.validation: Validation | None = None
+        self._trial: Trial | None = None
         if X is not None and y is not None and isinstance(model, RaTabEstimator):
-            self._set_rows(model.encode_for_scoring(X, y))
+            self._set_trial(model.trial_on(X, y))
         elif X is not None:
             [rows] = ReservoirSample.of(X, model.table_encoder_.columns_).frames()
             rows = rows[sample_positions(rows.height, _POINTS)]
@@ -63,10 +65,10 @@ class Report:
     @classmethod
     def fit(cls, model: RaTabEstimator[Any], X: TableLike, y: TargetLike, **options: Any) -> Self:
         """Call `model.fit`, and report on the rows that it held out."""
-        rows = model.fit_keeping_held_out(X, y, **options)
+        trial = model.fit_keeping_held_out(X, y, **options)
         self = cls(model)
-        if rows:
-            self._set_rows(rows)
+        if trial:
+            self._set_trial(trial)
         return self
 
     def score(self) -> go.Figure:
@@ -90,32 +92,33 @@ class Report:
         batch, truth, _ = rows.examples
         vectors = infer(self.model.encoders_.member(0), batch)
         tsne = TSNE(perplexity=min(30, (batch.n_rows - 1) / 3), init="random", random_state=0)
-        labels = None if truth is None else self._in_own_unit(np.asarray(truth))
+        labels = None if truth is None else np.asarray(truth)
+        if labels is not None and not self._classes:
+            labels = self._target.restore(labels)[:, 0]
         return plots.embeddings(tsne.fit_transform(vectors).astype(float), labels, self._classes)
 
     def predictions(self) -> go.Figure:
         """A classifier's confusion matrix, or a regressor's predictions against actual values."""
-        model, rows = self._labelled()
+        predictor, rows = self._labelled()
         rows = rows if self._classes else _at_most(rows, 3 * _POINTS)
-        outputs, truth, _ = rows.predicted(model.predictor_)
+        outputs, truth, _ = rows.predicted(predictor)
         if self._classes:
             return plots.confusion(truth, outputs.argmax(axis=1), self._classes)
-        return plots.against_actual(self._in_own_unit(truth), self._in_own_unit(outputs))
+        predictions = self._target.decode(outputs).reshape(truth.shape)
+        return plots.against_actual(self._target.restore(truth)[:, 0], predictions[:, 0])
 
     @cached_property
     def importances(self) -> pl.DataFrame:
         """Each column's `increase` of the loss when it is shuffled, and its `spread` in 3 tries."""
-        model, rows = self._labelled()
-        table = model.table_encoder_
-        most = min(_SHUFFLED_ROWS, max(_SHUFFLED_CELLS // len(table.features_), 200))
-        # A regressor's loss is shown as its root, the RMSE.
-        power = 1 if self._classes else 0.5
-        return permutation_importance(model.predictor_, table, _at_most(rows, most), power)
+        predictor, rows = self._labelled()
+        table = self.model.table_encoder_
+        most = min(_SHUFFLED_ROWS, max(_SHUFFLED_CELLS // len(table.used_columns), 200))
+        power = 0.5 if self._loss == "RMSE" else 1
+        return permutation_importance(predictor, table, _at_most(rows, most), power)
 
     def importance(self) -> go.Figure:
         """The 25 greatest `importances`."""
-        loss = "log loss" if self._classes else "RMSE"
-        return plots.importance(self.importances.head(_COLUMNS_RANKED), loss)
+        return plots.importance(self.importances.head(_COLUMNS_RANKED), self._loss)
 
     def feature_graph(self) -> go.Figure:
         """Which columns a T2G-Former attends to from each, as a mean over members and blocks."""
@@ -139,31 +142,36 @@ class Report:
             score_text=plots.score_text,
             has_rows=self._rows is not None,
             has_folds=self._rows is not None and self._rows.folds is not None,
+            was_refitted=self._trial
+            and self._trial.predictor is not vars(self.model)["predictor_"],
             n_embedded=self._embedded and self._embedded.examples.batch.n_rows,
         )
         write_text(Path(path), page)
 
-    def _set_rows(self, rows: HeldOut) -> None:
+    def _set_trial(self, trial: Trial) -> None:
         assert isinstance(self.model, RaTabEstimator)
         # A class that training lacked counts as an error, but has no place in a figure.
-        self._rows = known_labels(rows, self.model.target_)
-        self.validation = self.model.validate(rows)
+        self._rows = known_labels(trial.rows, self.model.target_)
+        self._trial, self.validation = trial._replace(rows=self._rows), self.model.validate(trial)
 
-    def _labelled(self) -> tuple[RaTabEstimator[Any], HeldOut]:
-        if not (self.validation and self._rows and isinstance(self.model, RaTabEstimator)):
+    def _labelled(self) -> Trial:
+        if self._trial is None:
             raise InputError("This figure needs a classifier or a regressor, and labelled rows.")
-        return self.model, self._rows
+        return self._trial
 
     def _history(self, stage: str) -> list[dict[str, float]]:
         if not self.model.history_.get(stage):
             raise InputError(f"The model has no {stage!r} stage.")
         return self.model.history_[stage]
 
-    def _in_own_unit(self, encoded: np.ndarray) -> np.ndarray:
-        if self._classes:
-            return encoded
-        values: np.ndarray = self._labelled()[0].target_.decode(encoded)
-        return values.reshape(len(values), -1)[:, 0]
+    @property
+    def _target(self) -> NumericTarget:
+        assert isinstance(self.model, RaTabRegressor)
+        return self.model.target_
+
+    @property
+    def _loss(self) -> str:
+        return self.validation.metric if self.validation and not self._classes else "log loss"
 
     @property
     def _classes(self) -> list[Any]:
@@ -171,7 +179,7 @@ class Report:
 
     @property
     def _guess(self) -> str:
-        return "always the commonest class" if self._classes else "always the mean"
+        return f"always {self.validation and self.validation.constant}"
 
     @cached_property
     def _embedded(self) -> HeldOut | None:

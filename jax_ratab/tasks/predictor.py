@@ -21,7 +21,7 @@ class Predictor(nnx.Module):
     Args:
         encoders: The encoders, which it takes over.
         width: The length of their output.
-        biases: A row for each member, with what it gives for every row before training.
+        biases: A row for each member, with what its head gives for every row before training.
         task: What the outputs mean.
     """
 
@@ -36,11 +36,11 @@ class Predictor(nnx.Module):
 
     def __call__(self, batch: Batch) -> Outputs:
         """The pooled outputs: values for a regression, and log probabilities for classes."""
-        return self.task.pool(self.networks(batch))
+        return self.task.pool(self.task.from_head(self.networks(batch)))
 
     def by_member(self, batch: Batch) -> Float[Array, "members rows outputs"]:
         """What each member would give if it were the only one."""
-        return jax.vmap(self.task.pool)(self.networks(batch)[:, None])
+        return jax.vmap(self.task.pool)(self.task.from_head(self.networks(batch))[:, None])
 
 
 class Head(nnx.Module):
@@ -59,6 +59,6 @@ class Network(nnx.Module):
         self.encoder, self.head = encoder, head
 
     def __call__(self, batch: Batch) -> Outputs:
-        """The member's outputs, before any pooling."""
+        """The values of the member's head."""
         hidden = activated(self.encoder, self.encoder(batch))
         return jnp.add(hidden @ self.head.kernel[...], self.head.bias[...])

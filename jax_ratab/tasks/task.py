@@ -2,9 +2,11 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
@@ -25,6 +27,11 @@ class Validation(NamedTuple):
     baseline: float
     rows: int
 
+    @property
+    def constant(self) -> str:
+        """What the baseline predicts, in words."""
+        return {"accuracy": "the commonest class", "MAE": "the median"}.get(self.metric, "the mean")
+
 
 class Task(nnx.Module):
     """What a network's outputs mean: their number, their loss, and how they are pooled and scored.
@@ -41,9 +48,16 @@ class Task(nnx.Module):
         """How many numbers the network gives for a row: by default one for each target."""
         return int(target.shape[1])
 
+    def adapt(self, target: np.ndarray, weight: np.ndarray) -> None:
+        """Measure the training rows' target, before any training."""
+
     def initial_outputs(self, target: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        """What the network gives for every row before training. The best constant saves steps."""
+        """What the head gives for every row before training. The best constant saves steps."""
         return np.zeros(self.n_outputs(target))
+
+    def from_head(self, values: Float[Array, "*rows outputs"]) -> Float[Array, "*rows outputs"]:
+        """A member's outputs, from its head's values, which are on a scale near 1."""
+        return values
 
     @abstractmethod
     def loss(self, outputs: Outputs, target: Array) -> Float[Array, " rows"]:
@@ -61,16 +75,23 @@ class Task(nnx.Module):
         self, outputs: np.ndarray, target: np.ndarray, weight: np.ndarray, unit: Unit = 1.0
     ) -> Validation:
         """By default the loss, beside that of `initial_outputs`. Targets are in `unit`s."""
-        constant = np.broadcast_to(self.initial_outputs(target, weight), outputs.shape)
+        first = self.from_head(jnp.asarray(self.initial_outputs(target, weight)))
+        constant = np.broadcast_to(first, outputs.shape)
         score, baseline = (self.mean_loss(own, target, weight) for own in (outputs, constant))
         return Validation("loss", score, baseline, len(target))
 
     def mean_loss(self, outputs: np.ndarray, target: np.ndarray, weight: np.ndarray) -> float:
         """The weighted mean of `loss`, for any number of rows on the host."""
-        # The rows are repeated up to a power of two, so that few lengths are compiled.
-        rows = np.arange(2 ** math.ceil(math.log2(max(len(target), 1024)))) % len(target)
-        losses = np.asarray(_loss(self, outputs[rows], target[rows]))
-        return float(np.average(losses[: len(target)], weights=weight))
+        return float(np.average(on_host(_loss, self, outputs, target), weights=weight))
+
+
+def on_host(
+    compiled: Callable[..., Array], task: Task, outputs: np.ndarray, target: np.ndarray
+) -> np.ndarray:
+    """A compiled function's result for each of any number of rows."""
+    # The rows are repeated up to a power of two, so that few lengths are compiled.
+    rows = np.arange(2 ** math.ceil(math.log2(max(len(target), 1024)))) % len(target)
+    return np.asarray(compiled(task, outputs[rows], target[rows]))[: len(target)]
 
 
 _loss = jax.jit(lambda task, outputs, target: task.loss(outputs, target))

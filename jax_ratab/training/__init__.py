@@ -1,6 +1,13 @@
 """The training loop, and the two stages that use it."""
 
-from jax_ratab.training.batches import Examples, concat_rows, count_rows, rebatch, take_rows
+from jax_ratab.training.batches import (
+    Examples,
+    as_seen_by,
+    concat_rows,
+    count_rows,
+    rebatch,
+    take_rows,
+)
 from jax_ratab.training.finetuning import finetune
 from jax_ratab.training.history import Record
 from jax_ratab.training.loop import DivergenceError, Trained

@@ -33,7 +33,8 @@ class SupervisedLoss(NamedTuple):
     ) -> Metrics:
         """The loss on one batch."""
         reseed(model, key)
-        losses = self.task.loss(model(examples.batch), jnp.asarray(examples.target))
+        outputs = self.task.from_head(model(examples.batch))
+        losses = self.task.loss(outputs, jnp.asarray(examples.target))
         if losses.shape != examples.weight.shape:
             raise ValueError(f"A task's loss must be one number a row; got shape {losses.shape}.")
         return {"loss": weighted_mean(losses, examples.weight)}
@@ -64,8 +65,8 @@ def finetune(
         rows: A `Batch` of all the labelled rows, which is shuffled, or a stream of
             `(batch, target)` or `(batch, target, weight)`, which is not. A `Batch` with a leading
             axis of members gives each its own encoding of the rows.
-        target: Class codes from 0, or numbers on a scale near 1. Several targets are the columns of
-            a matrix, in which NaN is missing.
+        target: Class codes from 0, or numbers in any unit. Several targets are the columns of a
+            matrix, in which NaN is missing. A stream's unit is measured on its first rows.
         task: What is predicted, and by which loss; `SquaredError()` by default.
         n_classes: Short for `task=Classification(n_classes)`.
         weight: Each row's weight in the loss.
@@ -130,6 +131,7 @@ def _new_predictor(
 ) -> Predictor:
     """Each member starts from the task's best constant for the rows that it may train on."""
     target, weight = np.asarray(rows.target), np.asarray(rows.weight / (rows.weight.mean() or 1))
+    task.adapt(target, weight)
     biases = np.empty((encoders.size, task.n_outputs(target)))
     for member, bias in enumerate(biases):
         bias[:] = task.initial_outputs(target, weight * (1 if folds is None else folds != member))

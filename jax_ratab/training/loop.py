@@ -240,7 +240,7 @@ def _require_finite(finite: bool, what: str, done: int) -> None:
     if not finite:
         raise DivergenceError(
             f"The {what} became NaN or infinite by step {done}. Lower the learning rate, and check "
-            "that the inputs and targets are finite and on a scale near 1."
+            "that the inputs are on a scale near 1, and that they and the targets are finite."
         )
 
 

@@ -5,13 +5,14 @@ of mixed types must not fail a table that does not use it. Narwhals and PyArrow 
 first use, to keep `import polars_aepc` quick.
 """
 
+from collections import Counter
 from collections.abc import Mapping, Sequence, Sized
 from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
 
-from polars_aepc.tables.errors import InputError
+from polars_aepc.tables.errors import ColumnError, InputError
 
 _PANDAS_NULLS = ("NAType", "NaTType")
 
@@ -27,7 +28,11 @@ def as_frame(table: TableLike, names: Sequence[str] | None = None) -> pl.DataFra
     if isinstance(table, pl.LazyFrame):
         return table.collect()
     if is_frame(table):
-        return pl.DataFrame([_as_series(str(name), column) for name, column in _columns(table)])
+        columns = [_as_series(str(name), column) for name, column in _columns(table)]
+        for name, count in Counter(column.name for column in columns).most_common(1):
+            if count > 1:
+                raise ColumnError(f"The table has {count} columns named {name!r}. Rename them.")
+        return pl.DataFrame(columns)
     if has_names(table):
         return _from_dicts(table)
     matrix = np.asarray(table, dtype=None if hasattr(table, "dtype") else object)
@@ -85,11 +90,13 @@ def has_names(table: TableLike) -> bool:
 
 
 def keep_categories(features: pl.DataFrame, table: TableLike) -> pl.DataFrame:
-    """Make text of the table's pandas categories, which Polars would take for plain numbers."""
+    """Make the table's pandas categories Categorical; Polars takes some for plain numbers."""
     if not _is_pandas_frame(table):
         return features
     declared = {str(name) for name, dtype in table.dtypes.items() if dtype.name == "category"}
-    return pl.DataFrame([c.cast(pl.String) if c.name in declared else c for c in features])
+    return pl.DataFrame(
+        [c.cast(pl.String).cast(pl.Categorical) if c.name in declared else c for c in features]
+    )
 
 
 def _from_dicts(table: Any) -> pl.DataFrame:
@@ -124,6 +131,26 @@ def _columns(table: TableLike) -> Any:
     return zip(table.column_names, table.columns, strict=True)
 
 
+def _in_a_type_of_arrow(values: Any) -> Any:
+    """A pandas column as one that Arrow takes: periods as their start, and intervals as text."""
+    import pandas as pd
+
+    column = pd.Series(values)
+    if isinstance(column.dtype, pd.SparseDtype):
+        return column.sparse.to_dense()
+    if isinstance(column.dtype, pd.PeriodDtype):
+        return column.dt.start_time
+    if isinstance(column.dtype, pd.IntervalDtype):
+        column = column.astype("category")
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        kind = column.cat.categories.inferred_type
+        if kind in ("interval", "period") or kind.startswith("mixed"):
+            names = [str(category) for category in column.cat.categories]
+            # Mapping, unlike renaming, allows both 1 and "1".
+            return column.cat.codes.map(dict(enumerate(names))).astype("category")
+    return column
+
+
 def _as_series(name: str, values: Any) -> pl.Series:
     import pyarrow as pa
 
@@ -131,8 +158,8 @@ def _as_series(name: str, values: Any) -> pl.Series:
 
     if isinstance(values, pl.Series):
         return values.alias(name)
-    if hasattr(values, "cat") and values.cat.categories.dtype.name == "interval":
-        values = values.cat.rename_categories(str)
+    if type(getattr(values, "dtype", None)).__module__.startswith("pandas"):
+        values = _in_a_type_of_arrow(values)
     if not isinstance(values, pa.Array | pa.ChunkedArray):
         # NumPy would drop a pandas time zone, and turn a NaN in a list of text into "nan".
         values = (

@@ -2,13 +2,17 @@
 
 import os
 import zipfile
+from pathlib import Path
+from typing import IO
 
 from polars_aepc.tables import InputError
+
+PathOrFile = str | os.PathLike[str] | IO[bytes]
 
 _ALWAYS_ALLOWED, _MOST_TIMES_ITS_SIZE, _NEVER_ALLOWED = 64_000_000, 100, 4_000_000_000
 
 
-def open_zip(path: str | os.PathLike[str], name: str, error: type[InputError]) -> zipfile.ZipFile:
+def open_zip(path: PathOrFile, name: str, error: type[InputError]) -> zipfile.ZipFile:
     """The archive, unless its entries add up to more than `most_bytes`.
 
     Read an entry with `read_entry`, or a block at a time: `ZipFile.read` unzips all that there is
@@ -32,7 +36,7 @@ def read_entry(archive: zipfile.ZipFile, name: str) -> bytes:
         return entry.read(archive.getinfo(name).file_size)
 
 
-def most_bytes(path: str | os.PathLike[str]) -> int:
+def most_bytes(path: PathOrFile) -> int:
     """How far an archive of this size may expand."""
-    size = os.stat(path).st_size  # noqa: PTH116
+    size = Path(path).stat().st_size if isinstance(path, str | os.PathLike) else path.seek(0, 2)
     return min(max(_MOST_TIMES_ITS_SIZE * size, _ALWAYS_ALLOWED), _NEVER_ALLOWED)

@@ -244,3 +244,53 @@ def test_names_like_patterns_are_names(folder, tmp_path):
     assert odd[0].startswith("user_id;^size$;*;^churn$;prediction")
     assert odd[1:] == plain[1:]
     assert jax_ratab.load(tmp_path / "m").target_names_ == ["^churn$"]
+
+
+def test_a_loss_an_interval_and_a_wild_label_on_a_messy_table(folder, tmp_path):
+    rng = np.random.default_rng(0)
+    kind, days = rng.integers(2, size=300), rng.integers(13, 29, size=300)
+    rows = pl.DataFrame(
+        {
+            "title": [f"{['red wool', 'steel bolt'][k]} {n}" for n, k in enumerate(kind)],
+            "day": [f"{day}/01/2024" for day in days],
+            "grade": rng.choice(["1", "2"], 300),
+            "sold": np.append(rng.poisson(5 + 20 * kind[:-1]), 99999),
+        }
+    )
+    rows.write_parquet(tmp_path / "in.parquet")
+    fitted = ratab(
+        *(
+            "fit",
+            tmp_path / "in.parquet",
+            "--target",
+            "sold",
+            "--loss",
+            "poisson",
+            "--text",
+            "grade",
+        ),
+        *(
+            "--members",
+            1,
+            "--augmentation",
+            "none",
+            "-o",
+            tmp_path / "m",
+            "--report",
+            tmp_path / "r.html",
+        ),
+    )
+    assert fitted.stderr == ""
+    assert "'sold' is 99999 at index 299" in fitted.stdout
+    assert "Validation Poisson deviance" in fitted.stdout
+    model = jax_ratab.load(tmp_path / "m")
+    assert model.columns_report_["read_as"].to_list() == ["text", "date", "category"]
+
+    # Neither the title's type nor the order of day and month shows in this row.
+    new = pl.DataFrame({"title": ["12"], "day": ["02/01/2024"], "grade": ["1"]})
+    new.write_csv(tmp_path / "new.csv")
+    arguments = ("predict", tmp_path / "new.csv", "--interval", 0.8, "-o", tmp_path / "out.csv")
+    assert ratab(*arguments, "--model", tmp_path / "m").exit_code == 0
+    bounds = pl.read_csv(tmp_path / "out.csv")["prediction_lower", "prediction_upper"]
+    np.testing.assert_allclose(bounds, model.predict_interval(new, 0.8))
+    assert "--interval is for a regression" in ratab(*arguments, "--model", folder / "m").stderr

@@ -8,7 +8,7 @@ import pytest
 from sklearn.exceptions import NotFittedError
 
 import polars_aepc as aepc
-from jax_ratab import Layout, TableEncoder
+from jax_ratab import ColumnWarning, Layout, TableEncoder
 
 B = pl.DataFrame({"x": [*map(float, range(100)), 1000.0], "y": [0] * 100 + [1]})
 N = 400
@@ -133,6 +133,11 @@ class TestCategories:
         batch = TableEncoder().fit_transform(table)
         assert batch.categorical.T.tolist() == [[0, 0, 0, 1, 1, -1]] * 2
 
+    def test_keys_of_many_digits_stay_apart(self):
+        first = 10**18 + 1
+        codes = encode([first] * 3 + [7] * 2, [first, first + 1], categorical="x").categorical
+        assert codes[:, 0].tolist() == [0, 2]
+
     def test_every_value_may_be_rare(self):
         assert encode(["a", "b", "c"], [1]).categorical.item() == 0
 
@@ -164,12 +169,117 @@ class TestDates:
         assert encode(local, [None]).missing.all()
 
 
+class TestTextThatHoldsSomethingElse:
+    @pytest.mark.parametrize(
+        "spell",
+        [
+            lambda n: f"{n / 4}" if n % 50 else " ",
+            lambda n: f"${n * 37:,.2f}",
+            lambda n: f"{n}.5%",
+            lambda n: f"{n} kg",
+            lambda n: f"{n},25",
+            lambda n: f"{n:05}"[:4],
+            lambda n: ["true", "FALSE"][n % 2],
+            lambda n: f"{date(2020, 1, 1) + timedelta(n)}",
+            lambda n: f"{date(2020, 1, 1) + timedelta(n):%d/%m/%Y}",
+            lambda n: f"{date(2020, 1, 1) + timedelta(n):%d-%b-%y}",
+            lambda n: f"{datetime(2020, 1, 1) + timedelta(hours=n):%m/%d/%Y %H:%M}",
+            lambda n: f"{datetime(2020, 1, 1) + timedelta(hours=n):%Y-%m-%dT%H:%M:%S}+02:00",
+            lambda n: f"{n}:30:00",
+        ],
+    )
+    def test_a_frame_is_typed_as_its_file_is(self, spell, tmp_path):
+        frame = pl.DataFrame({"x": list(map(spell, range(N))), "other": np.arange(N) % 7})
+        frame.write_csv(tmp_path / "t.csv")
+        typed = aepc.scan(tmp_path / "t.csv").collect()
+        TableEncoder().fit(frame).save(tmp_path / "m")
+        encoder, expected = TableEncoder.load(tmp_path / "m"), TableEncoder().fit_transform(typed)
+        assert encoder.skipped_ == {}
+        assert_same(encoder.transform(frame), expected)
+        assert_same(encoder.transform(typed), expected)
+        # One row cannot show whether the day comes first.
+        assert_same(encoder.transform(frame[1:2]), expected.take(slice(1, 2)))
+
+    def test_later_rows_may_be_written_more_fully_but_not_otherwise(self):
+        days = [f"{day}/01/2024" for day in range(10, 30)]
+        fuller, moments = (
+            ["02/01/2024 12:00", "2024-01-03"],
+            [datetime(2024, 1, 2, 12), datetime(2024, 1, 3)],
+        )
+        assert_same(encode(days, fuller), encode(days, moments))
+        assert_same(encode(["1", "2", "3"], ["1,200.5", "n/a"]), encode([1, 2, 3], [1200.5, None]))
+        with pytest.raises(aepc.ColumnError, match=r"'x' should hold dates.*'01/13/2024'"):
+            encode(days, ["01/13/2024"])
+        with pytest.raises(aepc.ColumnError, match=r"numbers in 'kg'.*'3 lb'"):
+            encode([f"{n} kg" for n in range(30)], ["2 kg", "3 lb"])
+
+    @pytest.mark.parametrize(
+        ("cells", "why"),
+        [
+            ([*map(str, range(30)), "oops"] * 2, "numbers but for 2 cells"),
+            (["01/02/2024", "03/04/2024"] * 9, "the day or the month may come first"),
+        ],
+    )
+    def test_what_a_file_is_refused_for_stays_text_with_a_warning(self, cells, why):
+        with pytest.warns(ColumnWarning, match=f"read as text: 'x' .*{why}"):
+            assert encode(cells).numeric.size == 0
+
+    def test_declared_categories_are_not_parsed(self):
+        assert encode(pl.Series(["1", "2"] * 2, dtype=pl.Categorical)).numeric.size == 0
+        assert encode(["1", "2"] * 2, categorical="x").numeric.size == 0
+
+
+class TestFreeText:
+    @pytest.mark.parametrize("words", [("red wool", "steel bolt"), ("赤い毛糸の", "鋼鉄製ボルト")])
+    def test_texts_that_share_words_are_near_each_other(self, words):
+        train = [f"{words[n % 2]} {n * 7919}" for n in range(N)]
+        first, second, like_first, nothing = encode(
+            train, [*words, words[0].upper() + "s", None]
+        ).numeric
+        assert np.abs(first - like_first).sum() < np.abs(first - second).sum() / 2
+        assert not nothing.any()
+
+    def test_a_column_can_be_named_as_text(self):
+        frame = pl.DataFrame({"x": [f"AB-{n}" for n in range(N)]})
+        assert TableEncoder(text="x").fit(frame).columns_report_["read_as"].item() == "text"
+
+    def test_text_with_nothing_in_common_is_left_out(self):
+        frame = pl.DataFrame({"x": ["a b", "c d", "e f"], "n": [1, 2, 4]})
+        with pytest.warns(ColumnWarning, match="no two rows share"):
+            assert TableEncoder(text="x").fit(frame).used_columns == ["n"]
+
+
+def test_the_column_types_of_pandas():
+    numbers, months = np.arange(40) % 5, pd.period_range("2020-01", periods=40, freq="M")
+    ranges = pd.arrays.IntervalArray.from_arrays(numbers, numbers + 1)
+    special = {
+        "sparse": pd.arrays.SparseArray(numbers, fill_value=0),
+        "period": months,
+        "interval": ranges,
+        "mixed": pd.Categorical([1, 2, 3, "4+"] * 10),
+    }
+    plain = {
+        "sparse": numbers,
+        "period": months.start_time,
+        "interval": list(map(str, ranges)),
+        "mixed": pd.Categorical(["1", "2", "3", "4+"] * 10),
+    }
+    encoder = TableEncoder().fit(pd.DataFrame(special))
+    assert encoder.columns_report_["read_as"].to_list() == [
+        "number",
+        "date",
+        "category",
+        "category",
+    ]
+    assert_same(*(encoder.transform(pd.DataFrame(columns)) for columns in (special, plain)))
+
+
 class TestColumns:
     def test_keys_and_useless_columns_are_left_out_and_listed(self):
         rng = np.random.default_rng(0)
         frame = pl.DataFrame(
             {
-                "customer_id": rng.integers(50, size=N),
+                "customer_id": rng.integers(10**6, size=N),
                 "storeID": rng.choice(["a", "b", "c"], N),
                 "row": rng.permutation(N + 80)[:N],
                 "email": [f"{i}@example.org" for i in range(N)],
@@ -182,18 +292,30 @@ class TestColumns:
                 "ticked": [None, 1] * (N // 2),
             }
         )
-        encoder = TableEncoder(exclude=["private"]).fit(frame)
+        with pytest.warns(ColumnWarning) as warned:
+            encoder = TableEncoder(exclude=["private"]).fit(frame)
+        [warning] = warned
+        assert warning.filename == __file__
+        assert [name for name in frame.columns if repr(name) in str(warning.message)] == [
+            "customer_id",
+            "row",
+            "email",
+            "same",
+            "nothing",
+        ]
+        report = encoder.columns_report_
+        assert report["column"].to_list() == frame.columns
+        assert dict(report["column", "left_out"].drop_nulls().rows()) == encoder.skipped_
         assert encoder.skipped_ == {
             "customer_id": "named like a key",
-            "storeID": "named like a key",
             "row": "numbers the rows",
-            "email": "text that hardly ever repeats",
+            "email": "text that hardly ever repeats, and is not words",
             "same": "constant",
             "nothing": "empty",
             "private": "excluded",
         }
         assert encoder.transform(frame.drop(encoder.skipped_)).numeric.shape == (N, 4)
-        assert TableEncoder(categorical=[0, "storeID"]).fit(frame).layout.cardinalities == (50, 3)
+        assert TableEncoder(categorical=[1]).fit(frame[:, 6:]).layout.cardinalities == (50,)
 
     def test_every_kind_of_table_gives_the_same_batch(self, mixed):
         encoder = TableEncoder().fit(mixed)
@@ -235,6 +357,8 @@ class TestColumns:
             ({}, np.zeros((3, 1)), r"No column is left.*'x0' \(constant\)"),
             ({}, pl.DataFrame({"a": [[1], [2]]}), "'a' is List"),
             ({}, pd.DataFrame({"a": [1, "b"]}), "'a' must hold values of one type"),
+            ({}, pd.DataFrame([[1, 2], [3, 4]], columns=["a", "a"]), "2 columns named 'a'"),
+            ({"exclude": [1]}, pd.DataFrame(np.eye(3), columns=[1, 2, 3]), "as text: '1' or '2'"),
             ({"exclude": ["z"]}, B, "'z' is not in"),
             ({"preprocessing": "clip"}, B, "preprocessing must be"),
         ],
@@ -305,6 +429,7 @@ def test_the_frame_fit_and_the_encoder_soften_the_same_columns(dtype):
         "amount": rng.integers(999, size=N),
     }
     frame = pl.DataFrame(columns).cast(dtype)
-    softened = [feature.name for feature in TableEncoder().fit(frame).features_ if feature.aepc]
+    features = TableEncoder().fit(frame).features_
+    softened = [feature.name for feature in features if getattr(feature, "aepc", None)]
     expected = ["row"] * dtype.is_float() + ["sparse", "amount"]
     assert softened == frame.aepc.fit().columns == expected

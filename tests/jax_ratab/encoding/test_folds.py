@@ -13,11 +13,11 @@ def folds(classes=None, key=None, n=None, fraction=0.2, n_folds=5, split_by=None
     X, roles = pl.DataFrame({"x": np.arange(n)}), {split_by: key} if split_by else {}
     if classes is None:
         table = TrainingTable(X, np.ones(n), NumericTarget, **roles)
-        target = NumericTarget.fit(table.labelled.labels)
+        target = NumericTarget.fit(table.labelled.labels, table.counts)
     else:
         table = TrainingTable(X, classes, ClassTarget, **roles)
         target = ClassTarget.fit(table.counts, None)
-    return Split(table, target, fraction, n_folds, seed).folds(table.labelled)
+    return Split(table, target, ["x"], fraction, n_folds, seed).folds(table.labelled)
 
 
 @pytest.mark.parametrize(
@@ -67,3 +67,30 @@ def test_the_latest_rows_are_held_out_with_their_ties():
 def test_one_group_or_time_is_an_error(split_by):
     with pytest.raises(InputError, match=f"same {split_by}"):
         folds(key=np.ones(100), split_by=split_by)
+
+
+class TestEqualRows:
+    def share_split(self, X, y, columns=None):
+        """The share of the sets of equal rows that are in more than one fold."""
+        table, columns = TrainingTable(X, y, NumericTarget), columns or X.collect_schema().names()
+        target = NumericTarget.fit(table.labelled.labels, table.counts)
+        split = Split(table, target, columns, 0.2, 5, seed=0)
+        found = np.concatenate([split.folds(rows) for rows in table])
+        sets = X.lazy().with_columns(fold=pl.Series(found)).group_by(columns)
+        return (sets.agg(pl.col("fold").n_unique()).collect()["fold"] > 1).mean()
+
+    @pytest.mark.parametrize("lazy", [False, True])
+    def test_copies_stay_together_whatever_their_unused_keys(self, limit_memory, lazy):
+        limit_memory(rows_in_a_sample=2000, bytes_shuffled_at_once=20_000)
+        cells = np.random.default_rng(0).normal(size=(1000, 3))[np.arange(3000) % 1000]
+        X = pl.DataFrame(cells[:, :2], ["a", "b"]).with_row_index("id")
+        assert self.share_split(X.lazy() if lazy else X, cells[:, 2], ["a", "b"]) == 0
+
+    def test_rows_that_a_few_categories_make_equal_are_spread(self):
+        cells = np.random.default_rng(0).integers(8, size=(2000, 3))
+        assert self.share_split(pl.DataFrame(cells), cells.sum(axis=1)) > 0.7
+
+    def test_so_are_repeated_visits_whose_labels_differ(self):
+        rng = np.random.default_rng(0)
+        X = pl.DataFrame(rng.normal(size=(500, 3))[np.arange(2000) % 500])
+        assert self.share_split(X, rng.random(2000) < 0.05) > 0.9

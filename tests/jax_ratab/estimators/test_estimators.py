@@ -14,7 +14,6 @@ from jax_ratab import (
     ModelFileError,
     RaTabClassifier,
     RaTabRegressor,
-    TableEncoder,
     load,
 )
 
@@ -99,7 +98,7 @@ class TestLearning:
     def test_the_same_seed_gives_the_same_model_and_compiles_nothing(
         self, regressor, compilations, small
     ):
-        useless = X.with_columns(target=Y, constant=1, empty=None, customer_id=pl.row_index() // 2)
+        useless = X.with_columns(target=Y, constant=1, empty=None, customer_id=pl.row_index() * 3)
         again = RaTabRegressor(**small).fit(useless.lazy(), "target")
         assert not compilations
         np.testing.assert_array_equal(again.predict(X_NEW), regressor.predict(X_NEW))
@@ -107,7 +106,8 @@ class TestLearning:
     def test_nothing_is_learned_from_validation_rows(self, small):
         wild = X_NEW.with_columns(pl.col("x") * 100, city=pl.lit("new"), target=Y_NEW)
         model = RaTabRegressor(**small).fit(X.with_columns(target=Y), "target", X_val=wild)
-        assert model.table_encoder_.features_ == TableEncoder().fit(X, Y).features_
+        alone = RaTabRegressor(**small).fit(X, Y)
+        assert model.table_encoder_.features_ == alone.table_encoder_.features_
         assert model.validation_.score == pytest.approx(rmse(model.predict(wild)))
 
     def test_a_class_found_only_in_validation_counts_as_wrong(self, small):

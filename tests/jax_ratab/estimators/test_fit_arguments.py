@@ -47,24 +47,23 @@ class TestHeldOutRows:
         assert mixed.validation_.score < 0.5 * mixed.validation_.baseline
         assert grouped.validation_.score > 0.8 * grouped.validation_.baseline
 
-    @pytest.mark.parametrize("spell", [lambda day: day, str])
-    def test_validation_is_the_latest_rows(self, quick, normal, spell):
+    @pytest.mark.parametrize("spell", [lambda day: day, str, "{:%d/%m/%Y}".format])
+    def test_the_latest_rows_validate_and_are_then_learned_from(self, quick, normal, spell):
         X, order = normal(400), np.random.default_rng(0).permutation(400)
         days = [spell(date(2024, 1, 1) + timedelta(days=n)) for n in order.tolist()]
-        y, late = X["a"].to_numpy(), order >= 320
+        late = order >= 320
+        X = X.with_columns(b=late.astype(float))
+        y = 3 * X["a"].to_numpy() + 2 * late
         model = RaTabRegressor(**quick).fit(X, y, time=days)
         assert model.validation_.rows == 80
-        assert model.validation_.score == pytest.approx(
-            rmse(model.predict(X)[late], y[late]), rel=1e-3
-        )
+        assert model.validation_.score > 1
+        assert rmse(model.predict(X)[late], y[late]) < 0.5
+        assert model.table_encoder_.features_[0].aepc == TableEncoder().fit(X, y).features_[0].aepc
 
-    def test_aepc_sees_no_held_out_label(self, quick, normal):
-        X = normal(400).select(pl.all().exp())
-        y, late = X["a"].to_numpy(), np.arange(400) >= 320
-        model = RaTabRegressor(**quick).fit(X, y, time=np.arange(400))
-        expected = TableEncoder().fit(X, np.where(late, np.nan, y)).features_
-        assert model.table_encoder_.features_ == expected
-        assert expected != TableEncoder().fit(X, y).features_
+    def test_copies_cannot_be_learned_by_heart(self, quick):
+        cells = np.random.default_rng(0).normal(size=(80, 11)).repeat(3, axis=0)
+        _, score, baseline, _ = RaTabRegressor(**quick).fit(cells[:, 1:], cells[:, 0]).validation_
+        assert score > 0.93 * baseline
 
     @pytest.mark.parametrize("kind", [RaTabRegressor, RaTabClassifier])
     def test_aepc_has_the_target_when_every_row_is_in_a_fold(self, quick, normal, kind):

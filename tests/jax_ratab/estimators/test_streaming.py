@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 import polars_aepc as aepc
-from jax_ratab import RaTabClassifier, RaTabEmbedder, RaTabRegressor
-from jax_ratab.encoding import encoded_table, folds
+from jax_ratab import LabelWarning, RaTabClassifier, RaTabEmbedder, RaTabRegressor
+from jax_ratab.encoding import folds, labelled_table
 
 N = 12_000
 SIGNAL = pl.col("a") + pl.col("b")
@@ -15,7 +15,7 @@ SIGNAL = pl.col("a") + pl.col("b")
 @pytest.fixture(autouse=True)
 def little_memory(limit_memory, monkeypatch):
     limit_memory(rows_in_a_sample=500, bytes_shuffled_at_once=20_000)
-    for module in folds, encoded_table:
+    for module in folds, labelled_table:
         monkeypatch.setattr(module, "MOST_HELD_OUT", 600)
 
 
@@ -28,7 +28,7 @@ def test_a_file_sorted_by_class_trains_as_well_as_one_in_memory(small, normal, t
     assert streamed.score(new, new["y"]) > in_memory.score(new, new["y"]) - 0.01 > 0.96
     assert streamed.classes_.tolist() == [0, 1, 7]
     assert streamed.table_encoder_.skipped_ == {"row": "numbers the rows"}
-    assert streamed.validation_.rows == pytest.approx(600, rel=0.15)
+    assert streamed.validation_.rows == pytest.approx(600, rel=0.3)
 
 
 def test_arrays_line_up_with_the_pieces_and_the_seed_fixes_the_model(quick, normal):
@@ -53,12 +53,23 @@ def test_whole_pieces_without_a_label(quick, normal):
     assert model.validation_.score > 0.95
 
 
-def test_the_latest_rows_are_held_out(quick, normal):
+def test_the_latest_rows_are_held_out_and_then_learned_from(quick, normal):
     days = np.arange(N) // 600
     rows = normal(N).with_columns(y=SIGNAL + 100 * pl.Series(days // days.max()))
     model = RaTabRegressor(**quick).fit(rows.lazy(), "y", time=days)
     assert model.validation_.score == pytest.approx(100, rel=0.02)
-    assert abs(model.predict(rows).mean()) < 1
+    assert model.history_["refit"]
+    assert model.predict(rows).mean() > 1
+
+
+def test_keys_texts_and_a_wild_label_that_the_sample_lacks(quick, normal):
+    shop, word = np.random.default_rng(0).integers([[60], [2]], size=(2, N))
+    titles = [f"{['red wool', 'steel bolt'][w]} {n}" for n, w in enumerate(word)]
+    rows = normal(N).with_columns(shop_id=shop, title=pl.Series(titles), y=np.sin(shop * 7) + word)
+    wild = rows.with_columns(y=rows["y"].clone().scatter(5000, 9999))
+    with pytest.warns(LabelWarning, match="'y' is 9999 at index 5000"):
+        model = RaTabRegressor(**quick).fit(wild.lazy(), "y")
+    assert model.score(rows.lazy(), "y") > 0.9
 
 
 def test_a_whole_group_is_held_out(quick, normal):

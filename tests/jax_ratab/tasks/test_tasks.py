@@ -15,6 +15,7 @@ from jax_ratab import (
     Batch,
     Classification,
     Ensemble,
+    Gamma,
     Regression,
     SquaredError,
     Task,
@@ -86,6 +87,13 @@ def test_a_loss_with_a_link_needs_only_its_error():
     assert np.median(np.abs(np.exp(infer(predictor, ROWS)[:, 0]) / rates - 1)) < 0.1
 
 
+@pytest.mark.parametrize("task", [None, AbsoluteError()])
+def test_raw_prices_train_as_standardised_ones_do(task):
+    standard, prices = (infer(train(y, task)[0], ROWS) for y in (X[:, 0], 2e5 + 8e4 * X[:, 0]))
+    np.testing.assert_allclose((prices - 2e5) / 8e4, standard, atol=0.05)
+    assert np.abs(standard - X[:, :1]).mean() < 0.05
+
+
 def test_absolute_error_ignores_wild_labels():
     predictor, _ = train(X[:, 0] + 100 * (np.arange(600) % 10 == 0), AbsoluteError())
     assert np.abs(infer(predictor, ROWS)[:, 0] - X[:, 0]).mean() < 0.1
@@ -126,6 +134,7 @@ def test_mistakes_in_a_task_are_named():
         (Summed(), {}, r"error must give the shape \(256, 1\); got \(256,\)"),
         (Unsummed(), {}, r"one number a row; got shape \(256, 1\)"),
         (SquaredError(), {"n_classes": 2}, "not both"),
+        (Gamma(), {}, "gamma deviance needs labels above 0"),
         (SquaredError, {}, "an instance of a Task"),
     ]:
         with pytest.raises(ValueError, match=message):

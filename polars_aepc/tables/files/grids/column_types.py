@@ -8,7 +8,7 @@ from typing import NoReturn
 import polars as pl
 import polars.selectors as cs
 
-from polars_aepc.display import RowCounter, Update
+from polars_aepc.display import RowCounter, Update, counted
 from polars_aepc.tables import TableFileError, by_name, parsers
 from polars_aepc.tables.files.grids import cell_counts
 from polars_aepc.tables.files.grids.cell_counts import AMOUNTS, KINDS, Counts, count_cells
@@ -21,6 +21,10 @@ _TITLE_ROWS = 5
 # The spellings of a missing value that need no stripping or change of case.
 _PLAIN_MISSING = [" ", "NaN", "None", *parsers.MISSING, *map(str.upper, parsers.MISSING)]
 _CHOICES = {"number": "decimal", "date": "date_order"}
+_UNCLEAR = {
+    "number": "numbers whose mark may be decimal or separate thousands",
+    "date": "dates in which the day or the month may come first",
+}
 
 
 @dataclass
@@ -34,6 +38,7 @@ class ColumnTypes:
         codes: The columns of digits that a number would change, such as 00123.
         units: The currency or unit of each column of amounts that has one.
         decimal: The decimal mark, if any column shows one.
+        doubts: Why each column that would have been refused, had it been checked, is text.
     """
 
     kinds: dict[str, str] = field(default_factory=dict)
@@ -42,6 +47,7 @@ class ColumnTypes:
     codes: set[str] = field(default_factory=set)
     units: dict[str, str] = field(default_factory=dict)
     decimal: DecimalMark | None = None
+    doubts: dict[str, str] = field(default_factory=dict)
 
     def value(self, name: str) -> pl.Expr:
         """The column's values, from its text."""
@@ -74,8 +80,12 @@ def find_types(grid: Grid, reading: ReadOptions, show: Update) -> ColumnTypes:
             fits[name] = fitting
         else:
             nearest = max(allowed, key=lambda kind: count[kind])
-            if name in reading.typed or _has_strays(name, count, nearest, reading):
-                _refuse_stray(grid, name, count, nearest, reading)
+            if name in reading.typed or _has_strays(count, nearest):
+                if _is_checked(name, nearest, reading):
+                    _refuse_stray(grid, name, count, nearest, reading)
+                n_strays = max(count["present"] - count[nearest], 0)
+                strays = f"but for {counted(n_strays, 'cell')}" if n_strays else "in mixed units"
+                types.doubts[name] = f"{KINDS[nearest].family}s {strays}"
 
     options = {name: _choices(fitting, counts[name]) for name, fitting in fits.items()}
     # A workbook's own numbers say nothing about those that were typed into it as text.
@@ -90,6 +100,8 @@ def find_types(grid: Grid, reading: ReadOptions, show: Update) -> ColumnTypes:
             types.kinds[name] = next(k for k in fitting if not own or KINDS[k].choice in own)
         elif _is_checked(name, fitting[0], reading):
             _refuse_ambiguous(grid, name, fitting[0])
+        else:
+            types.doubts[name] = _UNCLEAR[KINDS[fitting[0]].family]
     types.units = {n: _first_unit(grid, n) for n in types.kinds if counts[n]["units"]}
     marks = {KINDS[kind].choice for name, kind in types.kinds.items() if counts[name]["marked"]}
     types.decimal = reading.decimal or ("." if "." in marks else "," if "," in marks else None)
@@ -204,10 +216,10 @@ def _is_checked(name: str, kind: str, reading: ReadOptions) -> bool:
     )
 
 
-def _has_strays(name: str, count: Counts, nearest: str, reading: ReadOptions) -> bool:
+def _has_strays(count: Counts, nearest: str) -> bool:
     """Whether this is numbers with typos, and not codes or categories (`2`, `4`, `more`)."""
     is_varied = count["distinct"] > _FEW_VALUES
-    if not _is_checked(name, nearest, reading) or KINDS[nearest].family == "other":
+    if KINDS[nearest].family == "other":
         return False
     if count["padded"] and not count["marked"]:
         return False
