@@ -23,6 +23,13 @@ def blank_as_null(column: pl.Series) -> pl.Series:
     return column.set(column.str.strip_chars() == "", None)
 
 
+def as_strings(column: pl.Series) -> pl.Series:
+    """A column of any dtype as String, with null for NaN. A duration is in seconds."""
+    if isinstance(column.dtype, pl.Duration):
+        column = column.dt.total_seconds(fractional=True)
+    return column if column.dtype == pl.String else nan_as_null(column).cast(pl.String)
+
+
 def parse(
     column: pl.Series, reader: Callable[[pl.Expr], pl.Expr], dtype: pl.DataType, expected: str
 ) -> pl.Series:

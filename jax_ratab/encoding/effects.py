@@ -6,6 +6,7 @@ credited with what its region or the season explains, and the effect has less no
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -13,6 +14,7 @@ import numpy as np
 import polars as pl
 
 from jax_ratab.encoding.categories import FEW_VALUES, Category
+from jax_ratab.encoding.cleaning import as_strings
 from jax_ratab.encoding.dates import Date
 from jax_ratab.encoding.features import Feature
 from jax_ratab.encoding.keys import DATE_PARTS, Key
@@ -59,7 +61,8 @@ class Effect:
             # The count is scaled up to all rows, so that it means the same in every fit.
             beyond_least = (self.feature.counts(located) - LEAST_ROWS).clip(0)
             counts = LEAST_ROWS + beyond_least / max(rows.mean(), 1e-9)
-            sizes = np.where(np.isnan(effects[:, 0]), np.nan, np.log(counts) / 2 - 1.5)
+            # As an input, its log is centred on 20 rows.
+            sizes = np.where(np.isnan(effects[:, 0]), np.nan, np.log(counts / 20) / 2)
             effects = np.column_stack([sizes, effects])
         return np.asarray(effects, np.float32)
 
@@ -87,8 +90,6 @@ class EffectFinder:
     ) -> None:
         self._outputs, self._weight, self._parts = outputs, weight / weight.mean(), parts
         self._encoder, self._frame = encoder, frame
-        self._inputs: np.ndarray | None = None
-        self._all_residuals: np.ndarray | None = None
         found = (
             self._judge(*candidate)
             for feature in encoder.features_
@@ -103,22 +104,29 @@ class EffectFinder:
         residuals = self._residuals(rows)
         return [effect.solve(rows, residuals, self._weight) for effect in self.effects]
 
+    @cached_property
+    def _inputs(self) -> np.ndarray:
+        return _linear_inputs(self._encoder, self._frame)
+
+    @cached_property
+    def _all_residuals(self) -> np.ndarray:
+        return self._residuals(np.ones(len(self._parts), bool))
+
     def _candidates(self, feature: Feature) -> Iterator[tuple[Key | Text, Any, np.ndarray | None]]:
         """Features that might have effects, the rows located, and any numbers that they are."""
         column, n_effects = self._encoder.read(self._frame, feature.name), self._outputs.shape[1]
         if isinstance(feature, Text):
             is_learned = np.zeros(len(column), bool)
             is_learned[sample_positions(len(column), MOST_TEXTS)] = True
-            located = feature.locate(column.cast(pl.String).set(pl.Series(~is_learned), None))
+            located = feature.locate(as_strings(column).set(pl.Series(~is_learned), None))
             nothing = np.zeros((len(feature.ngrams), n_effects), np.float32)
             yield replace(feature, effects=nothing), located, None
             return
         numbers = None
         if isinstance(feature, Number):
             values = as_numbers(column)
-            if not (
-                FEW_VALUES < values.n_unique() < 0.5 * values.count() and (values % 1 == 0).all()
-            ):
+            is_whole = (values % 1 == 0).all()
+            if not (is_whole and FEW_VALUES < values.n_unique() < values.count() / 2):
                 return
             numbers = values.to_numpy()
         elif isinstance(feature, Category) and not feature.has_many_values:
@@ -132,8 +140,6 @@ class EffectFinder:
         self, feature: Key | Text, located: Any, numbers: np.ndarray | None
     ) -> Effect | None:
         """The effect with the penalty that predicts each part best, unless it is only noise."""
-        if self._all_residuals is None:
-            self._all_residuals = self._residuals(np.ones(len(self._parts), bool))
         residuals, weight = self._all_residuals, self._weight
         if numbers is not None:
             residuals = _without_trend(residuals, numbers)
@@ -156,8 +162,6 @@ class EffectFinder:
 
     def _residuals(self, rows: np.ndarray) -> np.ndarray:
         """What a ridge regression that is fitted to the rows under this mask leaves of them."""
-        if self._inputs is None:
-            self._inputs = _linear_inputs(self._encoder, self._frame)
         outputs, weight = self._outputs[rows], self._weight[rows]
         is_present = ~np.isnan(outputs)
         mean = weight @ np.nan_to_num(outputs) / (weight @ is_present).clip(1e-9)

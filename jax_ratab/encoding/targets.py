@@ -16,7 +16,7 @@ from jax_ratab.encoding.wild_labels import extremes
 from polars_aepc import tables
 
 MOST_CLASSES = 1000
-_MOST_EFFECTS_OF_CLASSES = 16
+_MOST_EFFECTS = 16
 
 ClassWeight = Mapping[Any, float] | Literal["balanced"] | None
 TargetLike: TypeAlias = Any
@@ -104,8 +104,8 @@ class ClassTarget:
         """An indicator of each class, or of the second of two. Many classes have random codes."""
         n_classes = len(self.values)
         codes = np.eye(n_classes)[:, 1:] if n_classes == 2 else np.eye(n_classes)
-        if n_classes > _MOST_EFFECTS_OF_CLASSES:
-            codes = np.random.default_rng(0).normal(size=(n_classes, _MOST_EFFECTS_OF_CLASSES))
+        if n_classes > _MOST_EFFECTS:
+            codes = np.random.default_rng(0).normal(size=(n_classes, _MOST_EFFECTS))
         return np.asarray(codes[self.encode(labels)])
 
     def to_document(self) -> Document:
@@ -247,8 +247,8 @@ class NumericTarget:
         return labels.to_series() if labels.width == 1 else None
 
     def for_effects(self, labels: pl.DataFrame) -> np.ndarray:
-        """The labels on a scale near 1, with NaN for one that is missing."""
-        return np.asarray(labels.to_numpy() / list(map(power_of_two, self.unit)))
+        """The first 16 targets on a scale near 1, with NaN for a label that is missing."""
+        return np.asarray(labels.to_numpy() / list(map(power_of_two, self.unit)))[:, :_MOST_EFFECTS]
 
     def to_document(self) -> Document:
         """Each target's constant, unit, sign and factor."""

@@ -14,7 +14,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import ridge_regression
 from sklearn.utils.extmath import randomized_svd
 
-from jax_ratab.encoding.cleaning import blank_as_null
+from jax_ratab.encoding.cleaning import as_strings, blank_as_null
 from jax_ratab.encoding.vocabulary import LEAST_ROWS
 from jax_ratab.networks.batch import sample_positions
 
@@ -66,7 +66,7 @@ class Text:
     @classmethod
     def fit(cls, column: pl.Series) -> Self | None:
         """Learn the n-grams and their components. It gives None if no two rows share an n-gram."""
-        texts = blank_as_null(column.cast(pl.String)).drop_nulls()
+        texts = blank_as_null(as_strings(column)).drop_nulls()
         texts = texts.gather(sample_positions(len(texts), MOST_TEXTS))
         vectorizer = _vectorizer(min_df=LEAST_ROWS, max_features=_MOST_NGRAMS)
         try:
@@ -93,7 +93,7 @@ class Text:
 
     def encode(self, column: pl.Series) -> list[np.ndarray]:
         """The components and then the effects, with NaN where the text is missing."""
-        texts, parts = blank_as_null(column.cast(pl.String)), []
+        texts, parts = blank_as_null(as_strings(column)), []
         for start in range(0, max(len(texts), 1), MOST_TEXTS):
             rows = self.locate(texts.slice(start, MOST_TEXTS))
             components = rows @ self.components - self.offsets
@@ -103,7 +103,7 @@ class Text:
     def locate(self, column: pl.Series) -> sparse.csr_array:
         """Each row's TF-IDF."""
         distinct: dict[str, int] = {}
-        cells = column.cast(pl.String).to_list()
+        cells = as_strings(column).to_list()
         positions = [distinct.setdefault(cell or "", len(distinct)) for cell in cells]
         rows = _tf_idf(self._vectorizer.transform(distinct or [""]), self.idf)
         return rows if len(positions) == rows.shape[0] else rows[np.array(positions, int)]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from jax_ratab.encoding.cleaning import blank_as_null, nan_as_null
+from jax_ratab.encoding.cleaning import as_strings, blank_as_null
 from polars_aepc.tables import MISSING
 
 LEAST_ROWS = 2
@@ -38,7 +38,7 @@ class Vocabulary:
         # A reader that guesses types turns "007" into 7 and "TRUE" into true, and 12 beside a gap
         # into 12.0. Where either side is not text, compare parsed values as well as text.
         kinds = sorted({self.stored_as, stored_as(column.dtype)} - {"text"})
-        forms, cells = [str, *(_PARSED[kind] for kind in kinds), _folded], _as_strings(column)
+        forms, cells = [str, *(_PARSED[kind] for kind in kinds), _folded], as_strings(column)
         if len(cells) <= _FEW_ROWS:
             return np.array([self._find(cell, forms) for cell in cells.to_list()], np.int32)
         distinct = cells.unique()
@@ -66,7 +66,7 @@ class Vocabulary:
 def common_values(column: pl.Series, most: int, least: int = LEAST_ROWS) -> tuple[list[str], bool]:
     """The `most` frequent values that occur `least` times or more, and whether there are others."""
     # macOS stores é, and each Korean syllable, as several characters.
-    text = blank_as_null(_as_strings(column)).str.strip_chars().str.normalize("NFC")
+    text = blank_as_null(as_strings(column)).str.strip_chars().str.normalize("NFC")
     counts = text.drop_nulls().alias("value").value_counts()
     common = counts.filter(pl.col("count") >= least)
     common = common.sort("count", "value", descending=[True, False]).head(most)
@@ -76,12 +76,6 @@ def common_values(column: pl.Series, most: int, least: int = LEAST_ROWS) -> tupl
 def stored_as(dtype: pl.DataType) -> str:
     """The kind of value that a column of this dtype holds."""
     return "number" if dtype.is_numeric() else "boolean" if dtype == pl.Boolean else "text"
-
-
-def _as_strings(column: pl.Series) -> pl.Series:
-    if isinstance(column.dtype, pl.Duration):
-        column = column.dt.total_seconds(fractional=True)
-    return column if column.dtype == pl.String else nan_as_null(column).cast(pl.String)
 
 
 def _folded(text: str) -> str:

@@ -139,9 +139,14 @@ class RaTabEstimator(SupervisedSettings, RaTabModel, Generic[T]):
         network, encoders, pretraining = self._pretrain(run, encoded, embedder)
         plan = recipe.for_finetuning(self, table.n_labelled, labelled.encoder.layout)
         refits = table.split_by == "time" and rows.held_out is not None and not validation
-        task, time_share = self._task(target), _TRIAL_SHARE if refits else 1
         predictor, finetuning = finetune_encoders(
-            run, encoders, task, rows, plan, self.calibrate, time_share
+            run,
+            encoders,
+            self._task(target),
+            rows,
+            plan,
+            self.calibrate,
+            _TRIAL_SHARE if refits else 1,
         )
         history = {"pretrain": pretraining, "finetune": finetuning}
         trial = rows.held_out and Trial(predictor, rows.held_out)
@@ -150,7 +155,10 @@ class RaTabEstimator(SupervisedSettings, RaTabModel, Generic[T]):
         if refits:
             rows, task = labelled.all_rows(), self._task_for_the_future(predictor.task)
             plan = recipe.for_refitting(plan, finetuning, self.validation_fraction)
-            predictor, history["refit"] = finetune_encoders(run, encoders, task, rows, plan, False)
+            refit = finetune_encoders(run, encoders, task, rows, plan, calibrate=False)
+            # A refit that the time limit cut far short is worse than none.
+            if 2 * refit.history[-1]["step"] >= plan.steps:
+                predictor, history["refit"] = refit
 
         self._set_fitted(labelled.encoder, has_names(X), network, predictor.encoders, history)
         self._set_predictor(predictor, target, table.target_names)

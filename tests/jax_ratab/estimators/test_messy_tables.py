@@ -104,6 +104,7 @@ def test_one_row_is_predicted_as_it_is_among_many(of_reviews, reviews):
     rows = pl.concat([odd, reviews.drop("y")])
     one_by_one = [of_reviews.predict(row).item() for row in rows[:9].to_dicts()]
     np.testing.assert_allclose(one_by_one, of_reviews.predict(rows)[:9], atol=1e-4)
+    assert of_reviews.predict({"review": np.nan, "shop_id": "new"}) == pytest.approx(one_by_one[0])
     assert of_reviews.predict(rows.clear()).shape == (0,)
 
 
