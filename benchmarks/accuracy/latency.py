@@ -13,9 +13,10 @@ import numpy as np
 import polars as pl
 from catboost import CatBoostClassifier, CatBoostRegressor
 from contenders import ratab
-from problems import problems
+from problems import plain_problems, problems
 
 ROWS = 200
+TABLES = ("california", "adult", "optdigits", "ames", "policies", "artworks", "ridership")
 
 
 def milliseconds(predict: Callable[[Any], Any], rows: Sequence[Any]) -> np.ndarray:
@@ -32,12 +33,13 @@ def main() -> None:
     """Print each table's medians, and our slowest row but for one in a hundred."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the folder with index.json")
-    parser.add_argument("--tables", nargs="*", default=["california", "adult", "optdigits", "ames"])
+    parser.add_argument("--tables", nargs="*", default=TABLES)
     options = parser.parse_args()
-    for problem in problems(options.data, "all", options.tables):
+    messy = plain_problems(options.data / "messy", "messy", options.tables)
+    for problem in [*problems(options.data, "all", options.tables), *messy]:
         # How long a network trained has no bearing on this.
         ours = ratab(problem, augmentation=None, finetune_steps=20)
-        X, new = problem.train.X, problem.scored["val"].X.head(ROWS)
+        X, new = problem.train.X, problem.scored["test"].X.head(ROWS)
         kind = CatBoostClassifier if problem.classifies else CatBoostRegressor
         text = [index for index, dtype in enumerate(X.dtypes) if dtype == pl.String]
         filled = pl.col(pl.String).fill_null("")

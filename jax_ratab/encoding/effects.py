@@ -15,7 +15,7 @@ import polars as pl
 
 from jax_ratab.encoding.categories import FEW_VALUES, Category
 from jax_ratab.encoding.cleaning import as_strings
-from jax_ratab.encoding.dates import Date
+from jax_ratab.encoding.dates import Date, local_times
 from jax_ratab.encoding.features import Feature
 from jax_ratab.encoding.keys import DATE_PARTS, Key
 from jax_ratab.encoding.numbers import Number, as_numbers
@@ -33,6 +33,7 @@ _PENALTIES = {Key: (0.5, 2.0, 8.0, 32.0, 128.0), Text: (1.0, 4.0, 16.0)}
 # Numbers are seldom keys, so more is asked of them.
 _LEAST_SCORE, _LEAST_SCORE_OF_NUMBERS = 3.0, 6.0
 _RANGES_OF_A_NUMBER = 32
+_YEARS_TO_FIND_HOLIDAYS = 3
 _LINEAR_PENALTY = 10.0
 _MOST_LINEAR_ROWS, _MOST_LINEAR_COLUMNS, _MOST_LINEAR_CELLS = 20_000, 256, 50_000_000
 
@@ -131,7 +132,12 @@ class EffectFinder:
             numbers = values.to_numpy()
         elif isinstance(feature, Category) and not feature.has_many_values:
             return
-        for part in DATE_PARTS if isinstance(feature, Date) else [None]:
+        parts: list[str | None] = [None]
+        if isinstance(feature, Date):
+            # Within fewer years, one day's shock would pass for a holiday.
+            n_years = local_times(column, feature.time_zone).dt.year().drop_nulls().n_unique()
+            parts = [*DATE_PARTS] if n_years >= _YEARS_TO_FIND_HOLIDAYS else ["day"]
+        for part in parts:
             key = replace(Key.fit(column, n_effects, part), name=feature.name)
             if len(key.values) > FEW_VALUES:
                 yield key, key.locate(column), numbers

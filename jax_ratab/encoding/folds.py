@@ -76,8 +76,10 @@ class Split:
         if self._table.split_by != "time":
             # The key's later digits have no bearing on a row's fold.
             return np.asarray((self._keys(rows) * 2**40).astype(np.int64) % n_parts)
-        levels = np.arange(1, n_parts) / n_parts
-        starts = np.quantile(self._keys(self._table.labelled), levels, method="higher")
+        times = self._keys(self._table.labelled)
+        starts = np.quantile(times, np.arange(1, n_parts) / n_parts, method="higher")
+        # Even if most rows have the first time, the later ones are another period.
+        starts = starts.clip(times[times > times.min()].min(initial=times.max()))
         return np.asarray(starts.searchsorted(self._keys(rows), side="right"))
 
     def _keys(self, rows: TableRows) -> np.ndarray:

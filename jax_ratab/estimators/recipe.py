@@ -103,6 +103,12 @@ def for_finetuning(settings: SupervisedSettings, n_rows: int, layout: Layout) ->
 
 
 def for_refitting(plan: Plan, history: list[Record], held_out_share: float) -> Plan:
-    """The same schedule on all rows, up to the epoch at which validation was best."""
+    """The same schedule on all rows, up to the epoch at which validation was best.
+
+    The latest rows differ from the others, so a very early best is often luck, and the network has
+    learned too little by then. It is moved halfway, in ratio, to a quarter of the schedule.
+    """
     best = min(history, key=lambda record: record.get("validation", math.inf))["step"]
-    return plan._replace(steps=min(round(best / (1 - held_out_share)), plan.steps))
+    steps = best / (1 - held_out_share)
+    steps = max(steps, math.sqrt(steps * plan.steps / 4))
+    return plan._replace(steps=min(round(steps), plan.steps))

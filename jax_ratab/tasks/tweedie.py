@@ -46,7 +46,7 @@ class Tweedie(ScaledRegression):
 
     def measure(self, values: np.ndarray, weight: np.ndarray) -> tuple[float, float]:
         """The mean is both the best constant and the unit."""
-        mean = np.average(values, weights=weight)
+        mean = np.average(values, weights=weight) or 1.0
         return mean, mean
 
     def from_head(self, values: Array) -> Array:

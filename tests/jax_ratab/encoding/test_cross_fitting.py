@@ -70,6 +70,15 @@ def test_a_rows_label_reaches_other_rows_effects_but_not_its_own_or_its_groups(r
         assert has_changed[np.equal(SHOP, SHOP[0])].any()
 
 
+@pytest.mark.parametrize("time", [np.arange(N), 1 * (np.arange(N) > 0.85 * N)])
+def test_with_a_time_the_parts_are_periods(time):
+    table = TrainingTable(X, Y, NumericTarget, time=time)
+    target = NumericTarget.fit(table.labelled.labels, table.counts)
+    parts = Split(table, target, X.columns, 0.2, 5, seed=0).parts(table.labelled, 5)
+    assert (np.diff(parts) >= 0).all()
+    assert len(set(parts)) == min(len(set(time)), 5)
+
+
 def test_some_training_rows_are_read_as_if_their_key_were_new():
     encoded = Encoded(X.with_columns(shop_id=SHOP % 60), Y + SHOP % 60 / 10)
     is_new = encoded.rows.training.batch.missing[

@@ -119,6 +119,11 @@ def test_a_time_limit_ends_training_and_leaves_a_model(small, normal):
     assert np.isfinite(model.predict(normal(9))).all()
 
 
+def test_a_refit_that_has_no_time_left_does_not_replace_the_model(quick, normal):
+    model = RaTabRegressor(**quick, time_limit=1e-9).fit(normal(400), np.arange(400), time="a")
+    assert "refit" not in model.history_
+
+
 def test_progress_is_shown_only_when_asked_for(quick, normal, capsys, monkeypatch):
     monkeypatch.setenv("TTY_COMPATIBLE", "1")
     monkeypatch.setenv("TERM", "xterm")

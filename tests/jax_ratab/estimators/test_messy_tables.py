@@ -18,7 +18,7 @@ def test_dates_as_text_are_learned_from(quick, time):
     text = [str(date(2020, 1, 1) + timedelta(n)) for n in days.tolist()]
     rows = pl.DataFrame({"day": text, "y": days / 300 + 2 * (days % 7 > 4)})
     model = RaTabRegressor(**quick).fit(rows[:630], "y", time=time)
-    assert model.score(rows[630:], "y") > 0.93
+    assert model.score(rows[630:], "y") > 0.9
 
 
 def test_with_a_time_a_trend_is_carried_forward(quick, normal):

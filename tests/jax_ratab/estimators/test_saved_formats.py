@@ -10,7 +10,7 @@ import pytest
 
 from jax_ratab import archive, load
 from jax_ratab.archive import FORMAT_VERSION
-from polars_aepc import ModelFileError
+from polars_aepc import InputError, ModelFileError
 
 SAVED = Path(__file__).with_name("saved")
 
@@ -26,6 +26,24 @@ def test_saved_models_predict_as_they_did(version):
     np.testing.assert_allclose(classifier.predict_proba(rows), expected["probabilities"], atol=1e-4)
     np.testing.assert_allclose(embedder.embed(rows), expected["embeddings"], atol=1e-4)
     assert classifier.classes_.tolist() == expected["classes"]
+    if "quantiles" in expected:
+        quantiles = regressor.predict_quantiles(rows, [0.001, 0.3, 0.95])
+        np.testing.assert_allclose(quantiles, expected["quantiles"], atol=1e-3)
+
+
+def test_a_format_1_regressor_saves_again_whole_and_has_no_quantiles(tmp_path):
+    expected, old = json.loads((SAVED / "v1.json").read_text()), load(SAVED / "v1-regressor.ratab")
+    old.save(tmp_path / "m")
+    model, rows = load(tmp_path / "m"), pl.DataFrame(expected["rows"])
+    np.testing.assert_allclose(model.predict(rows), expected["regressor"], atol=1e-4)
+    assert (model.validation_, model.history_) == (old.validation_, old.history_)
+    assert model.columns_report_["read_as"].to_list() == [
+        *["number"] * 2,
+        *["category"] * 2,
+        "date",
+    ]
+    with pytest.raises(InputError, match="no quantiles"):
+        model.predict_interval(rows)
 
 
 @pytest.mark.parametrize(

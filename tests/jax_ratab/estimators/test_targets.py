@@ -116,6 +116,11 @@ def test_labels_that_a_loss_cannot_take(normal, loss, label, message):
         RaTabRegressor(loss=loss).fit(normal(100), [*range(1, 100), label])
 
 
+def test_counts_that_are_all_zero(quick, normal, tmp_path):
+    RaTabRegressor(**quick, loss="poisson").fit(normal(400), np.zeros(400)).save(tmp_path / "m")
+    assert not load(tmp_path / "m").predict(normal(9)).any()
+
+
 def noisy(X, seed):
     """Labels in a large unit, and their mean and deviation, which differs from row to row."""
     mean, deviation = 1e6 + 1000 * X["a"].to_numpy(), 300 * np.exp(X["b"].to_numpy() / 2)
