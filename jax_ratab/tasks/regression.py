@@ -12,6 +12,8 @@ from jaxtyping import Array, Float
 from jax_ratab.networks.variables import Measured
 from jax_ratab.tasks.task import Outputs, Task, Unit, Validation, on_host
 
+_NEAR_ONE = 4
+
 _error = jax.jit(lambda task, outputs, target: task.error(outputs, target))
 
 
@@ -89,9 +91,10 @@ class SquaredError(ScaledRegression):
     metric = "RMSE"
 
     def measure(self, values: np.ndarray, weight: np.ndarray) -> tuple[float, float]:
-        """The mean and the standard deviation."""
+        """The mean and the deviation. A target on a scale near 1 keeps its unit."""
         mean = np.average(values, weights=weight)
-        return mean, np.average((values - mean) ** 2, weights=weight) ** 0.5
+        deviation = np.average((values - mean) ** 2, weights=weight) ** 0.5
+        return mean, 1.0 if 1 / _NEAR_ONE < deviation < _NEAR_ONE else deviation
 
     def error(self, outputs: Outputs, target: Array) -> Outputs:
         """The square of each difference."""

@@ -55,7 +55,9 @@ class Tweedie(ScaledRegression):
 
     def error(self, outputs: Array, target: Array) -> Array:
         """Each output's deviance (Jørgensen 1987)."""
-        mean, y, p = outputs / self.scale[...], target / self.scale[...], self.power
+        # A prediction of exactly 0 would give NaN for a label of 0.
+        mean = jnp.maximum(outputs / self.scale[...], 1e-12)
+        y, p = target / self.scale[...], self.power
         if p == 1:
             half = xlogy(y, y) - y * jnp.log(mean) - y + mean
         elif p == 2:

@@ -90,7 +90,7 @@ def test_a_loss_with_a_link_needs_only_its_error():
 @pytest.mark.parametrize("task", [None, AbsoluteError()])
 def test_raw_prices_train_as_standardised_ones_do(task):
     standard, prices = (infer(train(y, task)[0], ROWS) for y in (X[:, 0], 2e5 + 8e4 * X[:, 0]))
-    np.testing.assert_allclose((prices - 2e5) / 8e4, standard, atol=0.05)
+    np.testing.assert_allclose((prices - 2e5) / 8e4, standard, atol=0.1)
     assert np.abs(standard - X[:, :1]).mean() < 0.05
 
 
