@@ -37,7 +37,7 @@ def table(n, seed):
 )
 def test_a_transformer_learns_from_numbers_categories_and_gaps(encoder, decoder, tmp_path):
     model = RaTabRegressor(encoder=encoder, decoder=decoder, n_blocks=1, **SMALL)
-    model.set_params(learning_rate=0.02, random_state=0).fit(X, Y).save(tmp_path / "m")
+    model.set_params(learning_rate=0.02, random_state=1).fit(X, Y).save(tmp_path / "m")
     first, *_, last = model.history_["pretrain"]
     assert last["reconstruction"] < first["reconstruction"]
     assert last["contrast"] < first["contrast"]
