@@ -108,17 +108,26 @@ class CrossFitting:
         encoder.features_ += [replace(effect.feature, effects=table) for effect, table in tables]
         return encoder
 
-    def member(self, uses: FoldTest) -> MemberEncoding:
-        """The encoding of a member that trains on these labels."""
+    def member(self, uses: FoldTest, encoder: TableEncoder | None = None) -> MemberEncoding:
+        """The encoding of a member that trains on these labels, whose `encoder` may be at hand."""
         used = uses(self._folds)
         by_part = [self._finder.solve(used & (self._parts != part)) for part in range(N_PARTS)]
-        return MemberEncoding(uses, self.encoder(uses), by_part)
+        return MemberEncoding(uses, encoder or self.encoder(uses), by_part)
 
-    def encode(self, members: list[MemberEncoding], rows: TableRows, batch: Batch) -> Batch:
-        """Labelled rows with a leading axis of members, from their `label_free` encoding."""
+    def encode(
+        self,
+        members: list[MemberEncoding],
+        rows: TableRows,
+        batch: Batch,
+        is_trained_on: np.ndarray,
+    ) -> Batch:
+        """Labelled rows with a leading axis of members, from their `label_free` encoding.
+
+        Args:
+            is_trained_on: Whether each member uses each row's label, as (members, rows).
+        """
         batch = Batch(*(np.stack([part] * len(members)) for part in batch))
-        folds, parts = self._split.folds(rows), self._split.parts(rows, N_PARTS)
-        parts = np.stack([np.where(member.uses(folds), parts, -1) for member in members])
+        parts = np.where(is_trained_on, self._split.parts(rows, N_PARTS), -1)
         encoder = self.label_free
         for index, (feature, places) in enumerate(
             zip(encoder.features_, encoder.places, strict=True)
@@ -176,6 +185,6 @@ def _with_fewer_codes(category: Category, columns: list[pl.Series], penalty: flo
     n_values = len(category.values)
     least = min(4 * penalty, _ROWS_FOR_A_VECTOR) if n_values < MOST_CODES else _ROWS_FOR_A_VECTOR
     codes = np.concatenate([category.positions(column) for column in columns])
-    n_kept = int(np.sum(np.bincount(codes + 1, minlength=n_values + 1)[1 : n_values + 1] >= least))
+    n_kept = int(np.sum(category.counts(codes) >= least))
     pooled = category.pooled or n_kept < n_values
     return replace(category, values=category.values[:n_kept], pooled=pooled)

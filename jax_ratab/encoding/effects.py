@@ -52,7 +52,7 @@ class Effect:
     feature: Any
     located: Any
     penalty: float
-    scale: float = 1.0
+    scale: float
 
     def solve(self, rows: np.ndarray, residuals: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """The feature's `effects`, from the labelled rows under this mask and their residuals."""

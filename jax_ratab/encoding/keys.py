@@ -69,17 +69,9 @@ class Key(Vocabulary):
         self, positions: np.ndarray, residuals: np.ndarray, weight: np.ndarray, penalty: float
     ) -> np.ndarray:
         """Each value's mean residual, as if it had `penalty` more rows with a residual of 0."""
-
-        def sums(values: np.ndarray) -> np.ndarray:
-            return np.bincount(positions + 1, values, len(self.values) + 1)[1:]
-
-        totals = np.stack([sums(weight * own) for own in residuals.T], axis=1)
-        means = totals / (sums(weight) + penalty)[:, None]
+        totals = np.stack([self.counts(positions, weight * own) for own in residuals.T], axis=1)
+        means = totals / (self.counts(positions, weight) + penalty)[:, None]
         return np.where(self.counts(positions)[:, None] < LEAST_ROWS, np.nan, means)
-
-    def counts(self, positions: np.ndarray) -> np.ndarray:
-        """How many of the rows have each value."""
-        return np.bincount(positions + 1, minlength=len(self.values) + 1)[1:]
 
 
 def _cells(column: pl.Series, date_part: str | None, time_zone: str | None) -> pl.Series:

@@ -1,7 +1,7 @@
 """Encoding a table's labelled rows for fine-tuning."""
 
 from collections.abc import Iterable
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -46,6 +46,7 @@ class LabelledTable:
     ) -> None:
         self._encoded, self._table, self._split, self._seed = encoded, encoded.table, split, seed
         self.encoder, self._fitting = encoded.encoder, None
+        self._rng = np.random.default_rng([seed, 2])
         if wanted:
             self._fitting = CrossFitting(self.encoder, wanted, self._table, encoded.frames, split)
             self.encoder, encoded.encoder = (
@@ -66,18 +67,16 @@ class LabelledTable:
         """Every labelled row, with none held out."""
         if not self._is_whole:
             return self._on_disk(hold_out=False)
-        return FinetuningRows(self._examples(self._members([_ALL_LABELS])))
+        return FinetuningRows(self._examples(self._members([_ALL_LABELS], self.encoder)))
 
     @property
     def _is_whole(self) -> bool:
         return len(self._table.labelled.weight) == self._table.n_labelled
 
-    def _members(self, uses: list[FoldTest]) -> list[MemberEncoding]:
-        return list(map(self._fitting.member, uses)) if self._fitting else []
-
-    @cached_property
-    def _rng(self) -> np.random.Generator:
-        return np.random.default_rng([self._seed, 2])
+    def _members(
+        self, uses: list[FoldTest], encoder: TableEncoder | None = None
+    ) -> list[MemberEncoding]:
+        return [self._fitting.member(own, encoder) for own in uses] if self._fitting else []
 
     def _examples(self, members: list[MemberEncoding], rows: TableRows | None = None) -> Examples:
         """These rows, or the labelled sample. Several members each have their own batch."""
@@ -88,8 +87,9 @@ class LabelledTable:
             rows = rows or table.labelled
             batch = encoded.encoder.transform(rows.features)
         if self._fitting:
-            batch, folds = self._fitting.encode(members, rows, batch), self._split.folds(rows)
+            folds = self._split.folds(rows)
             is_trained_on = np.stack([member.uses(folds) for member in members])
+            batch = self._fitting.encode(members, rows, batch, is_trained_on)
             read_some_as_new(batch, self.encoder, is_trained_on, self._rng)
             batch = batch if len(members) > 1 else take_rows(batch, 0)
         return self._weighted(rows, batch)
@@ -119,7 +119,11 @@ class LabelledTable:
         """Another pass, for labelled rows that do not fit in memory."""
         table, split = self._table, self._split
         n_held = table.n_labelled * np.mean(split.folds(table.labelled) == 0)
-        members = self._members([_never_held_out if hold_out else _ALL_LABELS])
+        members = (
+            self._members([_never_held_out])
+            if hold_out
+            else self._members([_ALL_LABELS], self.encoder)
+        )
         file, validation = ShuffledFile[Examples](self._seed), []
         for rows in map(TableRows.with_a_label, table):
             examples, held = self._examples(members, rows), hold_out & (split.folds(rows) == 0)

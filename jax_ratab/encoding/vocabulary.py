@@ -45,6 +45,10 @@ class Vocabulary:
         found = pl.Series([self._find(cell, forms) for cell in distinct.to_list()], dtype=pl.Int32)
         return cells.replace_strict(distinct, found).to_numpy()
 
+    def counts(self, positions: np.ndarray, weight: np.ndarray | None = None) -> np.ndarray:
+        """How many of the rows at these `positions` have each value, or their total weight."""
+        return np.bincount(positions + 1, weight, len(self.values) + 1)[1 : len(self.values) + 1]
+
     def _find(self, cell: str | None, forms: list[_Form]) -> int:
         text = unicodedata.normalize("NFC", (cell or "").strip())
         if not text or (self.stored_as != "text" and text.lower() in MISSING):
@@ -63,12 +67,12 @@ class Vocabulary:
         return self._indexes[form]
 
 
-def common_values(column: pl.Series, most: int, least: int = LEAST_ROWS) -> tuple[list[str], bool]:
-    """The `most` frequent values that occur `least` times or more, and whether there are others."""
+def common_values(column: pl.Series, most: int) -> tuple[list[str], bool]:
+    """The `most` frequent values that enough rows have, and whether there are others."""
     # macOS stores é, and each Korean syllable, as several characters.
     text = blank_as_null(as_strings(column)).str.strip_chars().str.normalize("NFC")
     counts = text.drop_nulls().alias("value").value_counts()
-    common = counts.filter(pl.col("count") >= least)
+    common = counts.filter(pl.col("count") >= LEAST_ROWS)
     common = common.sort("count", "value", descending=[True, False]).head(most)
     return common.get_column("value").to_list(), common.height < counts.height
 

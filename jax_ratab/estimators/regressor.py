@@ -1,6 +1,6 @@
 """The regressor."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -47,25 +47,13 @@ class RaTabRegressor(MultiOutputMixin, RegressorMixin, RaTabEstimator[NumericTar
 
         The shape is `(rows, quantiles)`, or `(rows, targets, quantiles)` for several targets.
         """
-        check_is_fitted(self)
-        levels, task = _shares(quantiles, "quantiles"), self.predictor_.task
-        if not isinstance(task, WithQuantiles):
-            raise InputError(
-                "This model is from a release that learned no quantiles. Fit it again."
-            )
-
-        def of_batch(batch: Batch) -> np.ndarray:
-            return self.target_.in_range(task.quantiles(self._predict(batch), levels))
-
-        values = self._map(X, of_batch)
+        quantiles_of = self._quantiles_at(quantiles)
+        values = self._map(X, lambda batch: quantiles_of(self._predict(batch)))
         return values[:, 0] if len(self.target_names_) == 1 else values
 
     def predict_interval(self, X: TableLike, coverage: float = 0.9) -> np.ndarray:
         """Each row's lower and upper bound, between which this share of new labels falls."""
-        if np.ndim(coverage):
-            raise ParameterError(f"coverage must be one number; got {coverage!r}.")
-        [share] = _shares(coverage, "coverage")
-        return self.predict_quantiles(X, [(1 - share) / 2, (1 + share) / 2])
+        return self.predict_quantiles(X, _ends_of(coverage))
 
     def with_predictions(self, frame: Frame, *, interval: float | None = None) -> Frame:
         """A Polars frame with `prediction` added, or `prediction_<target>` for each of several.
@@ -135,12 +123,35 @@ class RaTabRegressor(MultiOutputMixin, RegressorMixin, RaTabEstimator[NumericTar
     def _prediction_columns(self, rows: pl.DataFrame, interval: float | None) -> pl.DataFrame:
         names = [f"prediction_{name}" for name in self.target_names_]
         names = names if len(names) > 1 else ["prediction"]
-        values, endings = self.predict(rows).reshape(len(rows), len(names), 1), [""]
-        if interval is not None:
-            bounds = self.predict_interval(rows, interval).reshape(len(rows), len(names), 2)
-            values, endings = np.concatenate([values, bounds], axis=2), ["", "_lower", "_upper"]
-        names = [name + ending for name in names for ending in endings]
-        return pl.DataFrame(list(map(pl.Series, names, values.reshape(len(rows), len(names)).T)))
+        bounds_of = None if interval is None else self._quantiles_at(_ends_of(interval))
+        endings = ["", "_lower", "_upper"] if bounds_of else [""]
+        columns = [name + ending for name in names for ending in endings]
+
+        def of_batch(batch: Batch) -> np.ndarray:
+            outputs = self._predict(batch)
+            values = self.target_.decode(outputs).reshape(batch.n_rows, len(names), 1)
+            values = np.concatenate([values, bounds_of(outputs)], axis=2) if bounds_of else values
+            return values.reshape(batch.n_rows, len(columns))
+
+        return pl.DataFrame(list(map(pl.Series, columns, self._map(rows, of_batch).T)))
+
+    def _quantiles_at(self, quantiles: npt.ArrayLike) -> Callable[[np.ndarray], np.ndarray]:
+        """A function from the networks' outputs to these quantiles, as (rows, targets, levels)."""
+        check_is_fitted(self)
+        levels, task = _shares(quantiles, "quantiles"), self.predictor_.task
+        if not isinstance(task, WithQuantiles):
+            raise InputError(
+                "This model is from a release that learned no quantiles. Fit it again."
+            )
+        return lambda outputs: self.target_.in_range(task.quantiles(outputs, levels))
+
+
+def _ends_of(coverage: float) -> list[float]:
+    """The levels of the central interval that has this coverage."""
+    if np.ndim(coverage):
+        raise ParameterError(f"coverage must be one number; got {coverage!r}.")
+    [share] = _shares(coverage, "coverage")
+    return [(1 - share) / 2, (1 + share) / 2]
 
 
 def _shares(given: npt.ArrayLike, name: str) -> np.ndarray:

@@ -22,9 +22,11 @@ def permutation_importance(
 
     batch, rng = rows.examples.batch, np.random.default_rng(0)
     whole, found = max(loss(batch), 1e-12), []
-    for name in table.used_columns:
-        own = (p for f, p in zip(table.features_, table.places, strict=True) if f.name == name)
-        places = np.concatenate(list(own))
+    by_column: dict[str, list[int]] = {}
+    for feature, own in zip(table.features_, table.places, strict=True):
+        by_column.setdefault(feature.name, []).extend(own)
+    for name, positions in by_column.items():
+        places = np.array(positions)
         losses = np.array([loss(_shuffled(batch, places, rng)) for _ in range(REPEATS)]) / whole
         found.append((name, losses.mean() - 1, losses.std(ddof=1)))
     columns = pl.DataFrame(found, ["column", "increase", "spread"], orient="row")
