@@ -22,7 +22,7 @@ from polars_aepc.tables.files import (
 )
 
 FORMAT = "jax_ratab"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 T = TypeVar("T")
 Document = dict[str, Any]
@@ -49,8 +49,8 @@ def read(path: PathOrFile, builders: Mapping[str, Builder[T]]) -> T:
             document = json.loads(read_entry(archive, "model.json"))
             check_format(document, path, "a RaTab model", FORMAT, FORMAT_VERSION)
             arrays = safetensors.numpy.load(read_entry(archive, "weights.safetensors"))
-        if document["format_version"] == 1:
-            _upgrade_from_1(document, arrays)
+        for upgrade in (_upgrade_from_1, _upgrade_from_2)[document["format_version"] - 1 :]:
+            upgrade(document, arrays)
         if document["kind"] not in builders:
             raise ModelFileError(
                 f"{path} holds a {document['kind']}, not a {' or '.join(builders)}."
@@ -72,3 +72,12 @@ def _upgrade_from_1(document: Document, arrays: Arrays) -> None:
         document["target"] |= {"non_negative": [False] * n_targets, "factors": [1.0] * n_targets}
         document["task"] = {"loss": "squared_error", "quantiles": False}
         arrays["centre"], arrays["scale"] = (np.full(n_targets, x, np.float32) for x in (0, 1))
+
+
+def _upgrade_from_2(document: Document, arrays: Arrays) -> None:
+    """Add what format 3 has: the members are of one variant, and their ramps have a scale of 1."""
+    for name in [name for name in arrays if name.endswith("embedding.missing_scale")]:
+        scales = np.ones(arrays[name].shape[:-1], np.float32)
+        arrays[name.removesuffix("missing_scale") + "ramp_scale"] = scales
+    if "target" in document:
+        document["variants"], arrays["shares"] = 1, np.ones(1, np.float32)

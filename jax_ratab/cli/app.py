@@ -1,5 +1,6 @@
 """The `ratab` command's entry point."""
 
+from jax_ratab.cli.cache import keep_compiled_code
 from jax_ratab.cli.demo import demo
 from jax_ratab.cli.fit import fit
 from jax_ratab.cli.predict import embed, predict
@@ -18,3 +19,9 @@ app = command_line(
     [fit, predict, embed, demo],
     mistakes=(DivergenceError,),
 )
+
+
+def main() -> None:
+    """Run the command in a process of its own."""
+    keep_compiled_code()
+    app()

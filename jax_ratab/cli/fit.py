@@ -53,6 +53,7 @@ def fit(
     source, rows, parameters, arguments, left_out, notices = roles.read(inputs)
     parameters |= settings.parameters()
     given = {"--task": task, "--loss": loss, "--augmentation none": settings.augmentation == "none"}
+    given |= {"--effort": settings.effort, "--keep-rows": settings.keep_rows}
     if roles.target is None and any(given.values()):
         raise InputError(f"{next(filter(given.get, given))} needs --target.")
     reason = "set by --task" if task else "there is no --target"

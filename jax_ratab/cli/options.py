@@ -20,6 +20,13 @@ Preprocessing = Literal["aepc", "quantile_clip", "none"]
 class TrainingOptions:
     """How to train."""
 
+    effort: Annotated[
+        Literal["low", "medium", "high"] | None,
+        setting_option("More is slower, and more accurate."),
+    ] = None
+    keep_rows: Annotated[
+        bool, setting_option("More accurate; the model reveals its rows.", "--keep-rows")
+    ] = False
     encoder: Annotated[Encoder, setting_option("The transformers are slow on a CPU.")] = "mlp"
     augmentation: Annotated[Augmentation, setting_option("With none, no pre-training.")] = "ratab"
     preprocessing: Annotated[Preprocessing, setting_option("What is done about outliers.")] = "aepc"
@@ -35,6 +42,7 @@ class TrainingOptions:
 
     def parameters(self) -> dict[str, Any]:
         """The same, as an estimator takes them."""
+        optional = {"effort": self.effort, "keep_rows": self.keep_rows, "n_members": self.members}
         return {
             "encoder": self.encoder,
             "augmentation": None if self.augmentation == "none" else self.augmentation,
@@ -44,4 +52,4 @@ class TrainingOptions:
             "random_state": self.seed,
             "checkpoint_dir": self.checkpoint,
             "verbose": True,
-        } | ({"n_members": self.members} if self.members else {})
+        } | {name: value for name, value in optional.items() if value}

@@ -10,15 +10,21 @@ import numpy as np
 from flax import nnx
 
 from jax_ratab.archive import Arrays
+from jax_ratab.blending import Blend, Expansion, GaussianProcess, KernelHead
 from jax_ratab.networks.batch import Batch, Layout
+from jax_ratab.networks.bins import QuantileBins
 from jax_ratab.networks.encoders import ENCODERS, MLP
 from jax_ratab.networks.encoders.protocols import Adapts, NewEncoder
+from jax_ratab.networks.encoders.transformer import Transformer
 from jax_ratab.networks.ensemble import Ensemble
+from jax_ratab.networks.inference import output_width
+from jax_ratab.networks.variables import Measured
 from jax_ratab.tasks import Predictor, Task
 from polars_aepc.tables import ParameterError
 
 # A table with no numeric column has no edges saved, whatever its number of bins.
 _EDGES_ALWAYS_ALLOWED = 1_000_000
+_SET_BY_ADAPT = nnx.Any(Measured, nnx.PathContains("missing_scale"))
 
 
 class Architecture(NamedTuple):
@@ -33,7 +39,7 @@ class Architecture(NamedTuple):
     ) -> Ensemble[Any]:
         """Untrained encoders, adapted to the `rows` if they can be.
 
-        An MLP gets no ramps for the numeric columns at the positions `trends`. Beyond the training
+        They get no ramps for the numeric columns at the positions `trends`. Beyond the training
         rows every ramp is flat, so a network that relies on them cannot carry a trend forward.
         """
         new = ENCODERS[self.encoder] if isinstance(self.encoder, str) else self.encoder
@@ -41,10 +47,15 @@ class Architecture(NamedTuple):
         if not isinstance(encoders[0], nnx.Module):
             raise ParameterError(f"encoder must give an nnx.Module; got {encoders[0]!r}.")
         if rows is not None and issubclass(type(encoders[0]), Adapts):
-            for encoder in encoders:
+            # Ours would all measure the same, so only the first does.
+            n_measuring = 1 if isinstance(self.encoder, str) else self.members
+            for encoder in encoders[:n_measuring]:
                 encoder.adapt(rows)
-                if isinstance(encoder, MLP) and encoder.embedding.bins is not None:
-                    encoder.embedding.bins.turn_off(trends)
+                for _, module in nnx.iter_modules(encoder):
+                    if isinstance(module, QuantileBins) and isinstance(encoder, MLP | Transformer):
+                        module.turn_off(trends)
+            for encoder in encoders[n_measuring:]:
+                nnx.update(encoder, nnx.state(encoders[0], _SET_BY_ADAPT))
         return Ensemble.stack(encoders)
 
     def restore(self, layout: Layout, arrays: Arrays) -> Ensemble[Any]:
@@ -76,18 +87,34 @@ def encoder_arrays(encoders: Ensemble[Any]) -> Arrays:
     return _arrays(encoders.members, "encoder.")
 
 
-def head_arrays(predictor: Predictor) -> Arrays:
-    """The variables of a predictor's heads and task."""
-    return _arrays(predictor.networks.members.head, "head.") | _arrays(predictor.task, "")
+def blend_arrays(blend: Blend) -> Arrays:
+    """The variables of a blend, but for its encoders'."""
+    arrays = _arrays(blend.networks.members.head, "head.") | _arrays(blend.task, "")
+    return (
+        arrays | _arrays(blend.heads, "heads.") | {"shares": np.asarray(blend.shares.get_value())}
+    )
 
 
-def restore_predictor(arrays: Arrays, encoders: Ensemble[Any], task: Task) -> Predictor:
-    """The inverse of `head_arrays`."""
+def restore_blend(
+    arrays: Arrays, encoders: Ensemble[Any], layout: Layout, task: Task, n_variants: int
+) -> Blend:
+    """The inverse of `blend_arrays`."""
     _, width, n_outputs = arrays["head.kernel"].shape
-    predictor = Predictor(encoders, width, np.zeros((encoders.size, n_outputs)), task)
-    for module, prefix in (predictor.networks.members.head, "head."), (task, ""):
+    predictor = Predictor(encoders, width, np.zeros((encoders.size, n_outputs)), task, n_variants)
+    heads = {}
+    for name in {name.split(".")[1] for name in arrays if name.startswith("heads.")}:
+        expansion = Expansion(*(arrays[f"heads.{name}.{field}"] for field in Expansion._fields))
+        embedding = GaussianProcess.new_embedding(layout, 0) if name == "gaussian_process" else None
+        heads[name] = KernelHead(expansion, np.zeros(2), embedding)
+    blend, shares = Blend(predictor, heads, arrays["shares"]), arrays["shares"]
+    parts = {"head.": predictor.networks.members.head, "": task, "heads.": blend.heads}
+    for prefix, module in parts.items():
         _fill(module, prefix, {name: arrays[name] for name in _leaves(module, prefix)})
-    return predictor
+    if shares.shape != (n_variants + len(heads),) or not np.all((shares > 0) & (shares <= 1)):
+        raise ValueError("the shares do not fit the members")
+    # This raises if the arrays' shapes do not fit each other.
+    output_width(blend, layout.blank())
+    return blend
 
 
 def _leaves(module: nnx.Module, prefix: str) -> dict[str, Any]:

@@ -45,7 +45,7 @@ class RaTabModel(ModelSettings, BaseEstimator):  # type: ignore[misc]
         return self.table_encoder_.columns_report_
 
     def embed(self, X: tables.TableLike) -> np.ndarray:
-        """Each row's encodings by the members, side by side: `(rows, n_members · width)`."""
+        """Each row's encodings by the members, side by side: `(rows, members · width)`."""
         return self._map(X, lambda batch: np.hstack(list(self._embed(batch))))
 
     def with_embeddings(self, frame: Frame) -> Frame:

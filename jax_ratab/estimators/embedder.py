@@ -11,7 +11,7 @@ from jax_ratab.encoding.encoded_table import EncodedTable
 from jax_ratab.encoding.reading import TrainingTable
 from jax_ratab.estimators import recipe
 from jax_ratab.estimators.base import RaTabModel
-from jax_ratab.estimators.stages import Run, pretrain_encoders
+from jax_ratab.estimators.stages import Run, new_encoders, pretrain_encoders
 from jax_ratab.networks.inference import output_width
 from polars_aepc.tables import TableLike, has_names
 
@@ -34,7 +34,9 @@ class RaTabEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, RaTabMode
         table = TrainingTable(X, y, None, verbose=self.verbose)
         encoded = EncodedTable(table, X_unlabeled, self._new_table_encoder())
         network = recipe.architecture(self, encoded.encoder.layout, jax.default_backend())
-        encoders, history = pretrain_encoders(run, network, encoded, time_share=1)
+        network = network._replace(members=self.n_members or 1)
+        encoders = new_encoders(run, network, encoded)
+        encoders, history = pretrain_encoders(run, network, encoders, encoded, time_share=1)
         self._set_fitted(encoded.encoder, has_names(X), network, encoders, {"pretrain": history})
         return self
 

@@ -8,15 +8,20 @@ from dataclasses import fields
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
+import numpy as np
 import optax
 
+from jax_ratab.blending import GaussianProcess, KernelRidge
+from jax_ratab.encoding.labelled_table import FinetuningRows
 from jax_ratab.estimators.architecture import Architecture
+from jax_ratab.estimators.effort import EFFORTS, Effort, Variant, variants
 from jax_ratab.estimators.settings import ModelSettings, SupervisedSettings, listed
 from jax_ratab.networks.batch import Layout
 from jax_ratab.networks.encoders.embedding import RowEmbedding
 from jax_ratab.pretraining.views import VIEWS
 from jax_ratab.pretraining.views.view import View
-from jax_ratab.training import Record, adamw, muon
+from jax_ratab.tasks import Classification, SquaredError, Task, WithQuantiles
+from jax_ratab.training import Examples, Record, Setting, adamw, as_seen_by, muon
 
 PUBLISHED: Mapping[str, Any] = MappingProxyType(
     {
@@ -33,8 +38,13 @@ PUBLISHED: Mapping[str, Any] = MappingProxyType(
 """The parameters that give RaTab as its paper has it: `RaTabRegressor(**PUBLISHED)`."""
 
 _ADAMW_RATE = 1e-3
+_TRANSFORMERS = ("ft_transformer", "t2g_former")
+# This is divided by the width of its tokens.
+_TRANSFORMER_RATE = 0.15
+_EMBEDDER = EFFORTS["medium"]._replace(pretrain_steps=600)
 # The batch size for up to so many labelled rows.
 _BATCH_SIZES = {600: 64, 2500: 128, 100_000: 256, 400_000: 512, math.inf: 1024}
+_FEW_LABELS, _FEW_COLUMNS = 2000, 200
 
 
 class Plan(NamedTuple):
@@ -45,24 +55,68 @@ class Plan(NamedTuple):
     optimizer: optax.GradientTransformation
 
 
+class Lineup(NamedTuple):
+    """An ensemble's members: `n_folds` of each variant in turn."""
+
+    variants: tuple[Variant, ...]
+    n_folds: int
+
+    @property
+    def members(self) -> list[Variant]:
+        """Each member's variant."""
+        return [variant for variant in self.variants for _ in range(self.n_folds)]
+
+
+def effort_of(settings: ModelSettings) -> Effort:
+    """An embedder has only one."""
+    return EFFORTS[settings.effort] if isinstance(settings, SupervisedSettings) else _EMBEDDER
+
+
+def lineup(
+    settings: SupervisedSettings, shape: tuple[int, int], *, is_mlp: bool, classifies: bool
+) -> Lineup:
+    """A given number of members is divided among as many variants as leave each two folds."""
+    effort = effort_of(settings)
+    if not is_mlp:
+        return Lineup((Variant(),), settings.n_members or effort.n_folds[0])
+    n_members = settings.n_members or effort.n_variants * effort.n_folds[not _is_small(*shape)]
+    possible = range(1, min(effort.n_variants, n_members // 2) + 1)
+    count = max((own for own in possible if n_members % own == 0), default=1)
+    return Lineup(variants(classifies=classifies)[:count], n_members // count)
+
+
+def _is_small(n_rows: int, n_columns: int) -> bool:
+    """More members and a Gaussian process cost little then, and gain the most."""
+    return n_rows <= _FEW_LABELS and n_columns <= _FEW_COLUMNS
+
+
 def architecture(settings: ModelSettings, layout: Layout, backend: str) -> Architecture:
-    """The network for these columns, on this kind of device."""
+    """One network for these columns, on this kind of device."""
     options: dict[str, Any] = {}
+    # Wide tables get fewer bins, since each is an input.
+    n_bins = min(max(96 // max(layout.n_numeric, 1) * 8, 8), 48)
     if settings.encoder == "mlp":
-        # Wide tables get fewer bins, since each is an input.
-        n_bins = min(max(96 // max(layout.n_numeric, 1) * 8, 8), 48)
-        options = {"width": 128, "dropout": 0.15, "activation": settings.activation}
-        options["n_bins"] = n_bins if settings.n_bins is None else settings.n_bins
+        width = effort_of(settings).width
+        options = {"width": width, "dropout": 0.15, "activation": settings.activation}
         options["gates"] = settings.gates
-    elif settings.encoder in ("ft_transformer", "t2g_former"):
+    elif settings.encoder in _TRANSFORMERS:
         options = {"n_blocks": settings.n_blocks or 3, "missing_vectors": True}
         if backend == "cpu" and not settings.n_blocks:
             # The published size is too slow for a CPU.
             options |= {"n_blocks": 2, "width": 32}
     if isinstance(settings.encoder, str):
+        options["n_bins"] = n_bins if settings.n_bins is None else settings.n_bins
         sizes = {"width": settings.width, "dropout": settings.dropout}
         options |= {name: value for name, value in sizes.items() if value is not None}
-    return Architecture(settings.encoder, options, settings.n_members)
+    return Architecture(settings.encoder, options, 1)
+
+
+def pretrains(settings: ModelSettings) -> bool:
+    """Low effort skips pre-training, unless its steps or another view are asked for."""
+    is_asked_for = settings.pretrain_steps or settings.augmentation != "ratab"
+    return settings.augmentation is not None and bool(
+        is_asked_for or effort_of(settings).pretrain_steps
+    )
 
 
 def view(settings: ModelSettings) -> View:
@@ -77,29 +131,76 @@ def view(settings: ModelSettings) -> View:
     return combined
 
 
-def for_pretraining(settings: ModelSettings, n_rows: int) -> Plan:
-    """600 steps, or 200 epochs of a table that is only a batch or two."""
-    size = settings.batch_size or 256
-    steps = settings.pretrain_steps or min(600, 200 * math.ceil(n_rows / size))
-    if settings.optimizer == "adamw":
-        return Plan(steps, size, adamw(settings.learning_rate or _ADAMW_RATE, steps))
+def for_pretraining(settings: ModelSettings, network: Architecture, n_rows: int) -> Plan:
+    """The effort's steps, or 200 epochs of a table that is only a batch or two."""
+    size, most = settings.batch_size or 256, effort_of(settings).pretrain_steps or 100
+    steps = settings.pretrain_steps or min(most, 200 * math.ceil(n_rows / size))
+    if rate := _adamw_rate(settings, network):
+        return Plan(steps, size, adamw(rate, steps))
     return Plan(steps, size, muon(settings.learning_rate or 0.01, steps, weight_decay=0.01))
 
 
-def for_finetuning(settings: SupervisedSettings, n_rows: int, layout: Layout) -> Plan:
+def for_finetuning(
+    settings: SupervisedSettings, network: Architecture, lineup: Lineup, n_rows: int, layout: Layout
+) -> Plan:
     """Steps grow with the square root of the rows, to a limit, but cover at least one epoch."""
     size = settings.batch_size or next(s for most, s in _BATCH_SIZES.items() if n_rows <= most)
     # A step's time grows with the number of inputs, so a very wide table gets fewer steps.
-    most = min(max(5_000_000 // RowEmbedding.size_for(layout, n_bins=8), 1000), 4000)
-    steps = settings.finetune_steps or max(
-        min(round(18 * n_rows**0.5), most), math.ceil(n_rows / size), 500
-    )
-    if settings.optimizer == "adamw":
-        return Plan(steps, size, adamw(settings.learning_rate or _ADAMW_RATE, steps))
-    rate = settings.learning_rate or 0.015 * min(size / 256, 1) ** 0.25
+    most = min(max(280_000 / RowEmbedding.size_for(layout, n_bins=8), 55), 220)
+    # AdamW learns less in a step than Muon does.
+    factor = effort_of(settings).steps * (2 if _adamw_rate(settings, network) else 1)
+    steps = round(factor * min(max(n_rows**0.5, 28), most))
+    steps = settings.finetune_steps or max(steps, math.ceil(n_rows / size))
+    rates, decays = np.array([[own.rate, own.decay] for own in lineup.members]).T
+    if rate := _adamw_rate(settings, network):
+        return Plan(steps, size, adamw(rate * rates, steps))
+    rates *= settings.learning_rate or 0.015 * min(size / 256, 1) ** 0.25
     # The more rows there are, the less both penalties are needed.
     decay, sparsity = min(14 / n_rows**0.5, 0.5), 0.6 / n_rows
-    return Plan(steps, size, muon(rate, steps, decay, gate_rate=0.1, sparsity=sparsity))
+    return Plan(steps, size, muon(rates, steps, decay * decays, gate_rate=0.1, sparsity=sparsity))
+
+
+def _adamw_rate(settings: ModelSettings, network: Architecture) -> float | None:
+    """AdamW's peak rate, or None if the optimiser is Muon."""
+    is_transformer = network.encoder in _TRANSFORMERS
+    if (settings.optimizer or ("adamw" if is_transformer else "muon")) == "muon":
+        return None
+    # A transformer without ramps is as published, and keeps the published rate.
+    if not (is_transformer and network.options.get("n_bins")):
+        return settings.learning_rate or _ADAMW_RATE
+    width = network.options.get("width") or 32 * (3 + network.options["n_blocks"])
+    return settings.learning_rate or float(_TRANSFORMER_RATE / width)
+
+
+def encoder_options(network: Architecture, lineup: Lineup) -> dict[str, Setting]:
+    """Those settings of `MLP.__call__` in which the members differ."""
+    usual, options = Variant(), {}
+    for name in ("dropout", "column_dropout", "noise"):
+        values = np.array([getattr(member, name) for member in lineup.members])
+        if np.any(values != getattr(usual, name)):
+            options[name] = values * (network.options["dropout"] if name == "dropout" else 1)
+    return dict(options)
+
+
+def heads(
+    settings: SupervisedSettings, task: Task, layout: Layout, rows: FinetuningRows, seed: int
+) -> dict[str, KernelRidge | GaussianProcess]:
+    """The kinds of kernel head that stand beside the networks."""
+    kinds: dict[str, KernelRidge | GaussianProcess] = {}
+    is_ensemble = settings.n_members != 1 and rows.held_out is not None
+    if settings.keep_rows:
+        kinds["kernel"] = KernelRidge()
+    training, point = rows.training, task.point if isinstance(task, WithQuantiles) else task
+    if (
+        is_ensemble
+        and isinstance(training, Examples)
+        and _is_small(len(training.weight), layout.n_columns)
+    ):
+        is_one_mean = isinstance(point, SquaredError) and np.asarray(training.target).shape[1] == 1
+        if is_one_mean or isinstance(point, Classification):
+            batch = as_seen_by(0, training, np.arange(len(training.weight))).batch
+            kinds["gaussian_process"] = GaussianProcess(layout, batch, seed)
+    return kinds
 
 
 def for_refitting(plan: Plan, history: list[Record], held_out_share: float) -> Plan:

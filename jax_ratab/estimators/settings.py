@@ -12,6 +12,7 @@ from flax import nnx
 from jax_ratab.archive import Document, FilePath
 from jax_ratab.encoding import targets
 from jax_ratab.encoding.table_encoder import Columns, Preprocessing
+from jax_ratab.estimators.effort import EffortName
 from jax_ratab.networks.encoders import ENCODERS
 from jax_ratab.networks.encoders.mlp import Activation
 from jax_ratab.networks.encoders.protocols import NewEncoder
@@ -100,14 +101,14 @@ class ModelSettings:
         n_members: The number of networks.
         n_blocks: A transformer's blocks, which sets its width and dropout to the published ones. By
             default it is 3 on an accelerator, and on a CPU 2 of width 32.
-        width: The size of the hidden layers or the tokens; 128 for the MLP by default.
+        width: The size of the hidden layers or the tokens; for the MLP 128 at medium effort.
         dropout: The dropout rate in fine-tuning; 0.15 for the MLP by default.
-        n_bins: The MLP's ramps for each numeric column: by default 48, or down to 8 if there are
-            many columns.
+        n_bins: The ramps for each numeric column: by default 48, or down to 8 if there are many
+            columns.
         gates: Whether the MLP learns a scale for each column, with which it can turn one off.
         activation: The MLP's: `"silu"` or `"relu"`.
-        optimizer: `"muon"` or `"adamw"`.
-        pretrain_steps: Batches to pre-train on; by default 600, or fewer for a tiny table.
+        optimizer: `"muon"` or `"adamw"`. By default it is AdamW for a transformer, and else Muon.
+        pretrain_steps: Batches to pre-train on. By default it follows the effort and the rows.
         learning_rate: The peak rate. By default it follows the optimiser and the batch size.
         batch_size: Rows to a batch. By default it follows the number of rows.
         random_state: Fixes the hold-out, the weights and the order of the rows.
@@ -133,14 +134,14 @@ class ModelSettings:
     reconstruction_weight: Share = 0.5
     temperature: Positive = 0.2
     over_features: Reduction = "sum"
-    n_members: Count = 1
+    n_members: Count | None = 1
     n_blocks: Count | None = None
     width: Count | None = None
     dropout: ShareBelowOne | None = None
     n_bins: Annotated[int, _whole(0)] | None = None
     gates: Flag = True
     activation: Activation = "silu"
-    optimizer: Literal["muon", "adamw"] = "muon"
+    optimizer: Literal["muon", "adamw"] | None = None
     pretrain_steps: Count | None = None
     learning_rate: Positive | None = None
     batch_size: Annotated[int, _whole(2)] | None = None
@@ -155,14 +156,20 @@ class SupervisedSettings(ModelSettings):
     """Those of `ModelSettings`, and the parameters of fine-tuning.
 
     Args:
-        n_members: The size of the ensemble.
+        effort: `"low"`, `"medium"` or `"high"`: the members, their width and their steps together.
+            A parameter that is given by name wins over it.
+        keep_rows: Whether to add the kernel head that holds a vector for each training row, from
+            which the row can be rebuilt.
+        n_members: The size of the ensemble. By default it follows the effort and the rows.
         finetune_steps: The most batches to fine-tune on. By default it follows the table's shape.
         validation_fraction: The most that a member is validated on and not trained on, as a share
             of the labelled rows, unless `X_val` is given. With 0, nothing stops early.
-        folds: Whether each member holds out other rows, so that the ensemble learns from all.
+        folds: Whether members hold out different rows, so that the ensemble learns from all.
     """
 
-    n_members: Count = 5
+    effort: EffortName = "medium"
+    keep_rows: Flag = False
+    n_members: Count | None = None
     finetune_steps: Count | None = None
     validation_fraction: ShareBelowOne = 0.2
     folds: Flag = True

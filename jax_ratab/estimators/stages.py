@@ -1,10 +1,12 @@
 """The training steps of a fit: calling `pretrain` and `finetune` with an estimator's settings."""
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple, Self
 
+import jax
 from flax import nnx
 from sklearn.utils import check_random_state
 
@@ -12,12 +14,18 @@ from jax_ratab.encoding.encoded_table import EncodedTable
 from jax_ratab.encoding.labelled_table import FinetuningRows
 from jax_ratab.estimators import recipe
 from jax_ratab.estimators.architecture import Architecture
-from jax_ratab.estimators.recipe import Plan
+from jax_ratab.estimators.base import RaTabModel
+from jax_ratab.estimators.recipe import Lineup, Plan
 from jax_ratab.estimators.settings import ModelSettings, check_settings
 from jax_ratab.networks.ensemble import Ensemble
+from jax_ratab.networks.initializers import on_device
 from jax_ratab.tasks import Predictor, Task
-from jax_ratab.training import Examples, Trained, finetune, pretrain
+from jax_ratab.training import Examples, Record, Trained, finetune, pretrain
 from polars_aepc.display import progress_bar
+
+_PRETRAINING_SHARE = 0.3
+# Under a shorter time limit, compiling pre-training would leave too little for fine-tuning.
+_SECONDS_FOR_BOTH = 20
 
 
 class Run(NamedTuple):
@@ -37,17 +45,47 @@ class Run(NamedTuple):
         return cls(settings, int(seed), time.monotonic())
 
 
+def new_encoders(run: Run, architecture: Architecture, table: EncodedTable) -> Ensemble[Any]:
+    """Untrained encoders, adapted to the table."""
+    layout = table.encoder.layout
+    return architecture.build(layout, nnx.Rngs(run.seed), table.sample, table.timelines)
+
+
+def starting_members(
+    run: Run, lineup: Lineup, table: EncodedTable, embedder: RaTabModel | None
+) -> tuple[Architecture, Ensemble[Any], list[Record]]:
+    """The members before fine-tuning: the embedder's, or pre-trained copies and new ones."""
+    settings, variants, history = run.settings, lineup.members, []
+    if embedder:
+        network, given, history = (
+            embedder.network_,
+            embedder.encoders_,
+            embedder.history_["pretrain"],
+        )
+        members = [given.member(index % given.size) for index in range(len(variants))]
+    else:
+        network = recipe.architecture(settings, table.encoder.layout, jax.default_backend())
+        encoders = new_encoders(run, network._replace(members=len(variants)), table)
+        members = [encoders.member(index) for index in range(len(variants))]
+        if recipe.pretrains(settings) and (settings.time_limit or math.inf) >= _SECONDS_FOR_BOTH:
+            first = Ensemble.stack(members[:1])
+            first, history = pretrain_encoders(run, network, first, table, _PRETRAINING_SHARE)
+            pairs = zip(variants, members, strict=True)
+            members = [first.member(0) if own.pretrained else new for own, new in pairs]
+    for variant, member in zip(variants, members, strict=True):
+        if variant.ramp_scale != 1:
+            member.embedding.ramp_scale.set_value(on_device(variant.ramp_scale))
+    return network._replace(members=len(members)), Ensemble.stack(members), history
+
+
 def pretrain_encoders(
-    run: Run, architecture: Architecture, table: EncodedTable, time_share: float
+    run: Run, network: Architecture, encoders: Ensemble[Any], table: EncodedTable, time_share: float
 ) -> Trained[Ensemble[Any]]:
-    """New encoders, pre-trained unless there is no augmentation or no share of the time limit."""
+    """The encoders after pre-training, or as they are if there is no augmentation."""
     settings = run.settings
-    encoders = architecture.build(
-        table.encoder.layout, nnx.Rngs(run.seed), table.sample, table.timelines
-    )
-    if settings.augmentation is None or not time_share:
+    if settings.augmentation is None:
         return Trained(encoders, [])
-    plan = recipe.for_pretraining(settings, table.n_rows)
+    plan = recipe.for_pretraining(settings, network, table.n_rows)
     rows = table.pretraining_rows(plan.steps * plan.batch_size, run.seed)
     with _stage(run, "Pre-training", plan, time_share) as options:
         return pretrain(
@@ -67,6 +105,8 @@ def pretrain_encoders(
 
 def finetune_encoders(
     run: Run,
+    network: Architecture,
+    lineup: Lineup,
     encoders: Ensemble[Any],
     task: Task,
     rows: FinetuningRows,
@@ -87,6 +127,8 @@ def finetune_encoders(
             weight=weight,
             validation=validation,
             folds=rows.folds,
+            n_variants=len(lineup.variants),
+            encoder_options=recipe.encoder_options(network, lineup),
             calibrate=calibrate,
             patience=max(plan.steps // 2, 100),
             seed=run.seed + 3,

@@ -3,51 +3,52 @@
 from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
-import jax
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from jax_ratab import archive
+from jax_ratab.blending import Blend, Blender
 from jax_ratab.encoding.cross_fitting import without_labels
 from jax_ratab.encoding.encoded_table import EncodedTable
 from jax_ratab.encoding.folds import Split
-from jax_ratab.encoding.labelled_table import LabelledTable
+from jax_ratab.encoding.labelled_table import FinetuningRows, LabelledTable, known_labels
 from jax_ratab.encoding.reading import TrainingTable
 from jax_ratab.encoding.targets import Target, TargetLike
 from jax_ratab.estimators import recipe, warm_start
-from jax_ratab.estimators.architecture import Architecture, head_arrays, restore_predictor
+from jax_ratab.estimators.architecture import blend_arrays, restore_blend
 from jax_ratab.estimators.base import RaTabModel
 from jax_ratab.estimators.embedder import RaTabEmbedder
 from jax_ratab.estimators.settings import SupervisedSettings
-from jax_ratab.estimators.stages import Run, finetune_encoders, pretrain_encoders
+from jax_ratab.estimators.stages import Run, finetune_encoders, starting_members
 from jax_ratab.networks.encoders.protocols import NewEncoder
-from jax_ratab.networks.ensemble import Ensemble
-from jax_ratab.networks.inference import FrozenModule
-from jax_ratab.tasks import Predictor, Task, Validation
-from jax_ratab.training import Examples, HeldOut, Record
+from jax_ratab.networks.inference import FrozenModule, infer
+from jax_ratab.tasks import Classification, Predictor, Task, Validation
+from jax_ratab.training import Examples, HeldOut
 from polars_aepc.tables import TableLike, has_names
 
 T = TypeVar("T", bound=Target)
 
-_PRETRAINING_SHARE = 0.3
 # With a time, the first fine-tuning gets this share of what is left, and the second the rest.
 _TRIAL_SHARE = 0.4
-# Under a shorter time limit, compiling pre-training would leave too little for fine-tuning.
-_SECONDS_FOR_BOTH_STAGES = 20
 
 
 class Trial(NamedTuple):
-    """A predictor, and labelled rows that it was not trained on."""
+    """A predictor, labelled rows that it was not trained on, and its outputs for them.
+
+    With folds, a row's outputs are from the members and the heads that were fitted without it.
+    """
 
     predictor: Predictor
     rows: HeldOut
+    outputs: np.ndarray
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class RaTabEstimator(SupervisedSettings, RaTabModel, Generic[T]):
-    """Pre-trains one network, and fine-tunes an ensemble of its copies.
+    """Pre-trains one network, and fine-tunes an ensemble of its copies and of new networks.
 
     `SupervisedSettings` lists the other parameters, and `RaTabModel` the other attributes.
 
@@ -56,7 +57,7 @@ class RaTabEstimator(SupervisedSettings, RaTabModel, Generic[T]):
             columns, their encoding and its kind of network are taken over.
 
     Attributes:
-        predictor_: The fitted `Predictor`.
+        predictor_: The fitted `Predictor`, which blends the members and any kernel heads.
         target_names_: The name of each target.
         validation_: The `Validation` on the held-out rows, or None if there were none.
     """
@@ -130,38 +131,42 @@ class RaTabEstimator(SupervisedSettings, RaTabModel, Generic[T]):
 
         # Split, and encode with them.
         fraction = 0 if validation else self.validation_fraction
-        n_folds = self.n_members if self.folds else 1
+        is_mlp = (embedder.network_.encoder if embedder else self.encoder) == "mlp"
+        task = self._task(target)
+        classifies = isinstance(task, Classification)
+        shape = table.n_labelled, encoder.layout.n_columns
+        lineup = recipe.lineup(self, shape, is_mlp=is_mlp, classifies=classifies)
+        n_folds = lineup.n_folds if self.folds else 1
         split = Split(table, target, encoder.used_columns, fraction, n_folds, run.seed)
         labelled = LabelledTable(encoded, split, None if embedder else wanted, run.seed)
-        rows = labelled.rows(validation)
+        rows, layout = labelled.rows(validation), labelled.encoder.layout
 
-        # Pre-train, and fine-tune.
-        network, encoders, pretraining = self._pretrain(run, encoded, embedder)
-        plan = recipe.for_finetuning(self, table.n_labelled, labelled.encoder.layout)
+        # Pre-train, and fine-tune. Only a classifier's calibration bears on when to stop.
+        network, encoders, pretraining = starting_members(run, lineup, encoded, embedder)
+        finetuned = partial(finetune_encoders, run, network, lineup, encoders)
+        plan = recipe.for_finetuning(self, network, lineup, table.n_labelled, layout)
         refits = table.split_by == "time" and rows.held_out is not None and not validation
-        predictor, finetuning = finetune_encoders(
-            run,
-            encoders,
-            self._task(target),
-            rows,
-            plan,
-            self.calibrate,
-            _TRIAL_SHARE if refits else 1,
+        predictor, finetuning = finetuned(
+            task, rows, plan, self.calibrate and classifies, _TRIAL_SHARE if refits else 1
         )
         history = {"pretrain": pretraining, "finetune": finetuning}
-        trial = rows.held_out and Trial(predictor, rows.held_out)
+
+        # Blend the members and any kernel heads.
+        blender = Blender(predictor, recipe.heads(self, task, layout, rows, run.seed))
+        blend, trial = self._blended(blender, predictor, rows, target)
 
         # Learn from the latest rows too, for as many epochs as they found best.
         if refits:
-            rows, task = labelled.all_rows(), self._task_for_the_future(predictor.task)
+            every_row, task = labelled.all_rows(), self._task_for_the_future(blend.task)
             plan = recipe.for_refitting(plan, finetuning, self.validation_fraction)
-            refit = finetune_encoders(run, encoders, task, rows, plan, calibrate=False)
+            refit = finetuned(task, every_row, plan, calibrate=False)
             # A refit that the time limit cut far short is worse than none.
             if 2 * refit.history[-1]["step"] >= plan.steps:
-                predictor, history["refit"] = refit
+                rows, history["refit"] = every_row, refit.history
+                blend = blender.blend(refit.model, rows.training)
 
-        self._set_fitted(labelled.encoder, has_names(X), network, predictor.encoders, history)
-        self._set_predictor(predictor, target, table.target_names)
+        self._set_fitted(labelled.encoder, has_names(X), network, blend.encoders, history)
+        self._set_predictor(blend, target, table.target_names)
         self._finish(rows.training)
         self.validation_ = trial and self.validate(trial)
         return trial
@@ -172,12 +177,12 @@ class RaTabEstimator(SupervisedSettings, RaTabModel, Generic[T]):
         rows = table.in_order(table.labelled, self.target_names_)
         batch = self.table_encoder_.transform(rows.features)
         examples = Examples(batch, self.target_.encode(rows.labels), rows.weight)
-        return Trial(self.predictor_, HeldOut(examples))
+        return Trial(self.predictor_, HeldOut(examples), self._predict(batch))
 
     def validate(self, trial: Trial) -> Validation:
         """The score on its rows, beside a trivial baseline's."""
-        (outputs, labels, weight), target = trial.rows.predicted(trial.predictor), self.target_
-        return trial.predictor.task.score(target.as_predicted(outputs), labels, weight, target.unit)
+        outputs, unit = self.target_.as_predicted(trial.outputs), self.target_.unit
+        return trial.predictor.task.score(outputs, *trial.rows.labels, unit)
 
     def predict(self, X: TableLike) -> np.ndarray:
         """A prediction for each row, in the labels' own type or the target's own unit.
@@ -225,23 +230,23 @@ class RaTabEstimator(SupervisedSettings, RaTabModel, Generic[T]):
         labels, predictions, weights = map(np.concatenate, zip(*found, strict=True))
         return labels, predictions, weights
 
-    def _pretrain(
-        self, run: Run, table: EncodedTable, embedder: RaTabEmbedder | None
-    ) -> tuple[Architecture, Ensemble[Any], list[Record]]:
-        """The members before fine-tuning: the embedder's, copies of a pre-trained one, or new."""
-        if embedder:
-            network = embedder.network_._replace(members=self.n_members)
-            encoders, history = embedder.encoders_, embedder.history_["pretrain"]
-        else:
-            network = recipe.architecture(self, table.encoder.layout, jax.default_backend())
-            has_time = (self.time_limit or np.inf) >= _SECONDS_FOR_BOTH_STAGES
-            if self.augmentation is None or not has_time:
-                return network, *pretrain_encoders(run, network, table, time_share=0)
-            one = network._replace(members=1)
-            encoders, history = pretrain_encoders(run, one, table, _PRETRAINING_SHARE)
-        return network, encoders.repeated(self.n_members), history
+    def _blended(
+        self, blender: Blender, predictor: Predictor, rows: FinetuningRows, target: T
+    ) -> tuple[Blend, Trial | None]:
+        """The blend, tuned and calibrated on any held-out rows."""
+        if rows.held_out is None:
+            return blender.blend(predictor, rows.training), None
+        known = known_labels(rows.held_out, target)
+        outputs = blender.tune(predictor, rows.training, rows.folds, known)
+        if self.calibrate:
+            outputs = predictor.task.calibrate(outputs, *known.labels)
+        blend = blender.blend(predictor, rows.training)
+        if len(outputs) < rows.held_out.examples.batch.n_rows:
+            # Validation rows of a class that training lacked are scored too.
+            outputs = infer(blend, rows.held_out.examples.batch)
+        return blend, Trial(blend, rows.held_out, outputs)
 
-    def _set_predictor(self, predictor: Predictor, target: T, names: list[str]) -> None:
+    def _set_predictor(self, predictor: Blend, target: T, names: list[str]) -> None:
         self.predictor_, self._predict = predictor, FrozenModule(predictor)
         self.target_, self.target_names_ = target, names
 
@@ -249,7 +254,8 @@ class RaTabEstimator(SupervisedSettings, RaTabModel, Generic[T]):
         document, arrays = super()._to_archive()
         document["target"] = {"names": self.target_names_, **self.target_.to_document()}
         document["validation"] = self.validation_ and self.validation_._asdict()
-        return document, arrays | head_arrays(self.predictor_)
+        document["variants"] = self.predictor_.n_variants
+        return document, arrays | blend_arrays(self.predictor_)
 
     @classmethod
     def _from_archive(
@@ -257,7 +263,8 @@ class RaTabEstimator(SupervisedSettings, RaTabModel, Generic[T]):
     ) -> Self:
         self = super()._from_archive(document, arrays, encoder)
         target = cls._target_type.from_document(document["target"])
-        predictor = restore_predictor(arrays, self.encoders_, self._saved_task(target, document))
+        task, layout = self._saved_task(target, document), self.table_encoder_.layout
+        predictor = restore_blend(arrays, self.encoders_, layout, task, document["variants"])
         self._set_predictor(predictor, target, document["target"]["names"])
         self.validation_ = document["validation"] and Validation(**document["validation"])
         return self

@@ -9,6 +9,7 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from jax_ratab.networks.batch import AnyArray, Batch, sample_positions
+from jax_ratab.networks.initializers import on_device
 from jax_ratab.networks.variables import Measured
 
 _ROWS_MEASURED = 20_000
@@ -30,8 +31,8 @@ class QuantileBins(nnx.Module):
         levels = (np.arange(n_bins + 1) + 0.5) / (n_bins + 1)
         edges = np.tile([NormalDist().inv_cdf(level) for level in levels], (n_columns, 1))
         means = np.tile(1 - (levels[1:] + levels[:-1]) / 2, (n_columns, 1))
-        self.edges = Measured(jnp.asarray(edges, jnp.float32))
-        self.means = Measured(jnp.asarray(means, jnp.float32))
+        self.edges = Measured(on_device(edges))
+        self.means = Measured(on_device(means))
 
     def adapt(self, rows: Batch) -> None:
         """Put the edges at the quantiles of these rows.
@@ -49,15 +50,15 @@ class QuantileBins(nnx.Module):
                 levels = np.linspace(0, 1, n_bins + 1)
                 edges[column] = np.quantile(values, levels, weights=weights, method="inverted_cdf")
                 means[column] = np.average(_ramps(values, edges[column]), axis=0, weights=counts)
-        self.edges.set_value(jnp.asarray(edges))
-        self.means.set_value(jnp.asarray(means))
+        self.edges.set_value(on_device(edges))
+        self.means.set_value(on_device(means))
 
     def turn_off(self, columns: Sequence[int]) -> None:
         """Make all of these columns' ramps 0."""
         for variable in self.edges, self.means:
             values = np.array(variable[...])
             values[list(columns)] = 0
-            variable.set_value(jnp.asarray(values))
+            variable.set_value(on_device(values))
 
     def __call__(self, numeric: Float[AnyArray, "rows columns"]) -> Float[Array, "rows columns _"]:
         """Each cell's ramps."""

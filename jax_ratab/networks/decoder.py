@@ -1,13 +1,14 @@
 """Mapping an encoding back to the row."""
 
-import itertools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import jax
 from flax import nnx
 from jaxtyping import Array, Float
 
 from jax_ratab.networks.batch import Layout
+from jax_ratab.networks.initializers import linear
 
 
 class Reconstruction(NamedTuple):
@@ -25,14 +26,14 @@ class MLPDecoder(nnx.Module):
 
     def __init__(self, width: int, layout: Layout, *, n_hidden: int = 1, rngs: nnx.Rngs) -> None:
         self.layout = layout
-        self.hidden = nnx.List([nnx.Linear(width, width, rngs=rngs) for _ in range(n_hidden)])
-        self.output = nnx.Linear(width, layout.n_numeric + sum(layout.cardinalities), rngs=rngs)
+        self.hidden = nnx.List([linear(width, width, rngs) for _ in range(n_hidden)])
+        self.output = linear(width, layout.n_numeric + sum(layout.cardinalities), rngs)
 
     def __call__(self, z: Float[Array, "rows width"]) -> Reconstruction:
         """Guess the row that each encoding came from."""
         for layer in self.hidden:
             z = nnx.relu(layer(z))
-        cells = self.output(z)
-        ends = itertools.accumulate(self.layout.cardinalities, initial=self.layout.n_numeric)
-        logits = [cells[:, start:end] for start, end in itertools.pairwise(ends)]
-        return Reconstruction(cells[:, : self.layout.n_numeric], logits)
+        sizes = self.layout.n_numeric, *self.layout.cardinalities
+        # The gradient of slices would be a sum of padded arrays, which is very slow to compile.
+        numeric, *logits = jax.lax.split(self.output(z), sizes, axis=1)
+        return Reconstruction(numeric, logits)

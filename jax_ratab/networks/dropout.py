@@ -1,39 +1,28 @@
 """Dropout, and giving it its randomness from outside."""
 
-import math
-
-import jax
 import jax.numpy as jnp
-import numpy as np
 from flax import nnx
-from jaxtyping import Array, PRNGKeyArray, UInt32
+from jaxtyping import Array, PRNGKeyArray
+
+from jax_ratab.networks.randomness import split, uniform
 
 
 class Dropout(nnx.Dropout):
-    """Dropout whose mask is a hash of the key and each position.
-
-    XLA fuses the hash into the operations around it. On a CPU it cannot fuse JAX's own random
-    generator, which is slow there.
-    """
+    """Dropout with our own random numbers, which are faster on a CPU."""
 
     rngs: nnx.RngStream
 
-    def __call__(self, inputs: Array) -> Array:  # type: ignore[override]
-        """Zero a random share `rate` of the inputs, and scale up the rest."""
-        if self.deterministic or self.rate == 0:
+    def __call__(self, inputs: Array, rate: Array | None = None) -> Array:  # type: ignore[override]
+        """Zero a random share of the inputs, and scale up the rest. A `rate` replaces its own."""
+        if self.deterministic or (rate is None and self.rate == 0):
             return inputs
-        first, second = jax.random.key_data(self.rngs.key[...])[:2]
+        share = self.rate if rate is None else rate
+        return jnp.where(self.draw(inputs.shape) >= share, inputs / (1 - share), 0)
+
+    def draw(self, shape: tuple[int, ...]) -> Array:
+        """New numbers from [0, 1)."""
         self.rngs.count[...] += 1
-        positions = jax.lax.iota(jnp.uint32, math.prod(inputs.shape)).reshape(inputs.shape)
-        bits = _mix(_mix(positions + first) ^ _mix(second + self.rngs.count[...]))
-        return jnp.where(bits >= np.uint32(self.rate * 2**32), inputs / (1 - self.rate), 0)
-
-
-def _mix(x: UInt32[Array, "..."]) -> UInt32[Array, "..."]:
-    """A permutation of the 32-bit integers, with the constants of Wellons's lowbias32."""
-    x = (x ^ (x >> 16)) * np.uint32(0x7FEB352D)
-    x = (x ^ (x >> 15)) * np.uint32(0x846CA68B)
-    return x ^ (x >> 16)
+        return uniform(self.rngs.key[...], shape, self.rngs.count[...])
 
 
 def reseed(module: nnx.Module, key: PRNGKeyArray) -> None:
@@ -42,5 +31,5 @@ def reseed(module: nnx.Module, key: PRNGKeyArray) -> None:
     `nnx.reseed` needs the streams' names, and gives streams of one name the same key.
     """
     streams = [node for _, node in nnx.iter_graph(module) if isinstance(node, nnx.RngKey)]
-    for stream, own in zip(streams, jax.random.split(key, len(streams)), strict=True):
+    for stream, own in zip(streams, split(key, len(streams)), strict=True):
         stream.set_value(own)

@@ -1,13 +1,17 @@
 """Several networks of one shape, held along an array axis."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 
 from jax_ratab.networks.batch import Batch
+from jax_ratab.networks.encoders.protocols import features_of
 
 M = TypeVar("M", bound=nnx.Module)
 
@@ -31,7 +35,7 @@ class Ensemble(nnx.Module, Generic[M]):
     @classmethod
     def stack(cls, modules: Sequence[M]) -> "Ensemble[M]":
         """An ensemble of copies of these modules."""
-        stacked = _stack([nnx.state(module) for module in modules])
+        stacked = jax.tree.map(_stack, *(nnx.state(module) for module in modules))
         return cls(nnx.merge(nnx.graphdef(modules[0]), stacked))
 
     @property
@@ -44,20 +48,24 @@ class Ensemble(nnx.Module, Generic[M]):
         if not -self.size <= index < self.size:
             raise IndexError(f"There is no member {index} among {self.size}.")
         graph, state = nnx.split(self.members)
-        return nnx.merge(graph, _pick(state, index))
-
-    def repeated(self, size: int) -> "Ensemble[M]":
-        """An ensemble of this many members, made by copying these in turn."""
-        return self.stack([self.member(index % self.size) for index in range(size)])
+        return nnx.merge(graph, jax.tree.map(partial(_pick, index), state))
 
     def __call__(self, batch: Batch) -> jax.Array:
         """Every member's output, along a leading axis. A batch with one gives each its own rows."""
+        return self.apply(operator.call, batch)
+
+    def features(self, batch: Batch) -> jax.Array:
+        """The `features_of` an ensemble of encoders, side by side: (rows, members · width)."""
+        return jnp.hstack(list(self.apply(features_of, batch)))
+
+    def apply(self, function: Callable[[Any, Batch], jax.Array], batch: Batch) -> jax.Array:
+        """A function of each member and its rows, along a leading axis."""
         graph, state = nnx.split(self.members)
 
         def call(state: Any, rows: Batch) -> tuple[jax.Array, Any]:
             member: Any = nnx.merge(graph, state, copy=True)
             given = set(map(id, jax.tree.leaves(state)))
-            outputs = member(rows)
+            outputs = function(member, rows)
             changed = nnx.state(member, lambda _, node: id(*jax.tree.leaves(node)) not in given)
             return outputs, changed
 
@@ -68,12 +76,22 @@ class Ensemble(nnx.Module, Generic[M]):
         return outputs
 
 
-# Under `jit` these compile once for a network. Eagerly, they would compile for each of its shapes.
-@jax.jit
-def _stack(states: list[Any]) -> Any:
-    return jax.tree.map(lambda *arrays: jnp.stack(arrays), *states)
+def _stack(*arrays: jax.Array) -> jax.Array:
+    return _by_numpy(lambda xp, *own: xp.stack(own), *arrays)
 
 
-@jax.jit
-def _pick(state: Any, index: int) -> Any:
-    return jax.tree.map(lambda array: array[index], state)
+def _pick(index: int, array: jax.Array) -> jax.Array:
+    return _by_numpy(lambda xp, own: own[index], array)
+
+
+def _by_numpy(function: Callable[..., Any], *arrays: jax.Array) -> jax.Array:
+    """Copy arrays with NumPy where it can, since JAX would compile the copy for each shape."""
+    result: jax.Array
+    if any(isinstance(array, jax.core.Tracer) for array in arrays):
+        result = function(jnp, *arrays)
+    elif jnp.issubdtype(jax.typeof(arrays[0]).dtype, jax.dtypes.prng_key):
+        words = _by_numpy(function, *map(jax.random.key_data, arrays))
+        result = jax.random.wrap_key_data(words, impl=jax.random.key_impl(arrays[0]))
+    else:
+        result = jax.device_put(np.array(function(np, *map(np.asarray, arrays))))
+    return result

@@ -1,5 +1,6 @@
 """Running a trained module over any number of rows."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -8,9 +9,12 @@ import numpy as np
 from flax import nnx
 
 from jax_ratab.networks.batch import AnyArray, Batch
+from jax_ratab.networks.compiling import COMPILER_OPTIONS
 
-# Rows are padded to one of these lengths, so a new length seldom compiles anything.
-_LENGTHS = (16, 1024)
+# Rows are padded to one of these lengths, so a new length seldom compiles anything. More rows at
+# once would overflow a CPU's cache, and take twice as long.
+_LENGTHS = (16, 256)
+_CALLS_AHEAD = 4
 
 
 def infer(module: nnx.Module, batch: Batch) -> np.ndarray:
@@ -24,21 +28,25 @@ class FrozenModule:
     It splits the module once, which would otherwise be most of the time that one row takes.
     """
 
-    def __init__(self, module: nnx.Module, method: str = "__call__") -> None:
-        module, self._method = nnx.clone(module), method
+    def __init__(
+        self, module: nnx.Module, method: str = "__call__", lengths: Sequence[int] = _LENGTHS
+    ) -> None:
+        module, self._method, self._lengths = nnx.clone(module), method, lengths
         module.eval()
         self._graph, state = nnx.split(module)
         self._arrays, self._structure = jax.tree.flatten(state)
 
     def __call__(self, batch: Batch) -> np.ndarray:
         """The output for any number of rows."""
-        length = next((length for length in _LENGTHS if batch.n_rows <= length), _LENGTHS[-1])
+        length = next((own for own in self._lengths if batch.n_rows <= own), self._lengths[-1])
         outputs = []
         for start in range(0, max(batch.n_rows, 1), length):
             padded = Batch(*(_window(part, start, length) for part in batch))
-            output = _call(self._method, self._structure, self._graph, self._arrays, padded)
-            outputs.append(np.asarray(output)[..., : batch.n_rows - start, :])
-        return np.concatenate(outputs, axis=-2)
+            outputs.append(_call(self._method, self._structure, self._graph, self._arrays, padded))
+            # The next rows are prepared while the device works, and few outputs stay on it.
+            if len(outputs) > _CALLS_AHEAD:
+                outputs[-_CALLS_AHEAD - 1] = np.asarray(outputs[-_CALLS_AHEAD - 1])
+        return np.concatenate(outputs, axis=-2)[..., : batch.n_rows, :]
 
 
 def _window(cells: AnyArray, start: int, length: int) -> np.ndarray:
@@ -48,7 +56,7 @@ def _window(cells: AnyArray, start: int, length: int) -> np.ndarray:
     return padded
 
 
-@partial(jax.jit, static_argnums=(0, 1))
+@partial(jax.jit, static_argnums=(0, 1), compiler_options=COMPILER_OPTIONS)
 def _call(method: str, structure: Any, graph: Any, arrays: list[Any], batch: Batch) -> Any:
     return getattr(nnx.merge(graph, jax.tree.unflatten(structure, arrays)), method)(batch)
 

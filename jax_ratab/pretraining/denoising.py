@@ -6,6 +6,7 @@ from jaxtyping import Array, Float, PRNGKeyArray, Scalar
 
 from jax_ratab.networks.batch import Batch, Layout, Weights, weighted_mean
 from jax_ratab.networks.bins import QuantileBins
+from jax_ratab.networks.initializers import linear
 from jax_ratab.pretraining.losses import Reduction
 from jax_ratab.pretraining.views.cell_swaps import Shuffling
 
@@ -29,7 +30,7 @@ class Denoiser(nnx.Module):
     def __init__(self, noise: float, width: int, layout: Layout, *, rngs: nnx.Rngs) -> None:
         self.shuffling = nnx.static(Shuffling(noise))
         self.bins = QuantileBins(layout.n_numeric, _N_BINS)
-        self.output = nnx.Linear(width, max(layout.n_numeric * _N_BINS, 1), rngs=rngs)
+        self.output = linear(width, max(layout.n_numeric * _N_BINS, 1), rngs)
 
     def corrupt(self, batch: Batch, key: PRNGKeyArray) -> tuple[Batch, Float[Array, "rows _"]]:
         """The noisy rows, and the weight of each cell in restoring them."""

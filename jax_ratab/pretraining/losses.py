@@ -1,9 +1,11 @@
 """The pre-training losses, and two measures of embeddings. Rows of weight 0 change nothing."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, Scalar
 
 from jax_ratab.networks.batch import Batch, Metrics, Weights, weighted_mean
@@ -30,14 +32,26 @@ def reconstruction_loss(
     >>> float(reconstruction_loss(Reconstruction(jnp.zeros((1, 3)), []), batch))
     5.0
     """
-    # One-hot makes an unknown code cost nothing, where indexing would give NaN.
-    entropies = [
-        -(jax.nn.one_hot(codes, logits.shape[-1]) * jax.nn.log_softmax(logits)).sum(-1)
-        for logits, codes in zip(guess.logits, batch.categorical.T, strict=True)
-    ]
-    errors = cell_weight * jnp.column_stack([(guess.numeric - batch.numeric) ** 2, *entropies])
+    errors = [(guess.numeric - batch.numeric) ** 2]
+    if guess.logits:
+        errors.append(_cross_entropies(guess.logits, batch))
+    weighted = cell_weight * jnp.hstack(errors)
     reduce = {"sum": jnp.sum, "mean": jnp.mean}[over_features]
-    return weighted_mean(reduce(jnp.where(batch.missing, 0, errors), axis=-1), weight)
+    return weighted_mean(reduce(jnp.where(batch.missing, 0, weighted), axis=-1), weight)
+
+
+def _cross_entropies(logits: Sequence[Array], batch: Batch) -> Float[Array, "rows categorical"]:
+    """All columns at once, since each would be compiled apart. An unknown code costs nothing."""
+    counts = np.array([own.shape[-1] for own in logits])
+    columns = np.arange(len(counts)).repeat(counts)
+    codes = np.concatenate([np.arange(count) for count in counts])
+    joined = jnp.hstack(list(logits))
+    joined -= jax.lax.stop_gradient(joined.max(axis=-1, keepdims=True))
+    by_column = jax.nn.one_hot(columns, len(counts), dtype=joined.dtype)
+    chosen = jnp.where(batch.categorical[:, columns] == codes, joined, 0)
+    totals, own = jnp.matmul(jnp.stack([jnp.exp(joined), chosen]), by_column, precision="highest")
+    is_known = (batch.categorical >= 0) & (batch.categorical < counts)
+    return jnp.where(is_known, jnp.log(totals + 1e-30) - own, 0)
 
 
 def contrastive_loss(

@@ -15,6 +15,8 @@ from jax_ratab.networks.decoder import Decoder, MLPDecoder
 from jax_ratab.networks.dropout import reseed
 from jax_ratab.networks.encoders.protocols import Mirrors, activated
 from jax_ratab.networks.inference import output_width
+from jax_ratab.networks.initializers import linear
+from jax_ratab.networks.randomness import split
 from jax_ratab.pretraining.denoising import Denoiser
 from jax_ratab.pretraining.losses import Reduction, contrast_metrics, reconstruction_loss
 from jax_ratab.pretraining.views.ratab import RaTabView
@@ -61,7 +63,7 @@ class Pretrainer(nnx.Module, Generic[E]):
         width = output_width(encoder, layout.blank())
         self.encoder = encoder
         self.decoder = _new_decoder(decoder, encoder, width, layout, rngs)
-        self.projector = nnx.Linear(width, width, rngs=rngs)
+        self.projector = linear(width, width, rngs)
         self.denoiser = Denoiser(noise, width, layout, rngs=rngs) if noise else None
         # A view that compares by identity may have been edited since it was last compiled in.
         self.view = nnx.static(copy.copy(view or RaTabView()))
@@ -94,7 +96,7 @@ class Pretrainer(nnx.Module, Generic[E]):
             temperature: τ of the contrastive loss.
             over_features: Whether a row's reconstruction error is its cells' sum or their mean.
         """
-        update_key, view_key, decoder_key = jax.random.split(key, 3)
+        update_key, view_key, decoder_key = split(key, 3)
         # The copy shares the variables, so that batch statistics still reach the encoder.
         plain: Any = nnx.clone(self.encoder, variables=False)
         plain.set_attributes(deterministic=True, raise_if_not_found=False)
@@ -108,7 +110,7 @@ class Pretrainer(nnx.Module, Generic[E]):
             z_aug = self.view(plain, batch, carried, view_key)
             reconstruction = error(self.decoder(z))
         else:
-            noise_key, view_key = jax.random.split(view_key)
+            noise_key, view_key = split(view_key)
             noisy, cells = self.denoiser.corrupt(batch, noise_key)
             z_aug = self.view(plain, noisy, carried, view_key)
             reconstruction = error(self.decoder(z_aug), cell_weight=cells) + self.denoiser.loss(

@@ -18,7 +18,7 @@ def permutation_importance(
 
     def loss(batch: Batch) -> float:
         changed = rows._replace(examples=rows.examples._replace(batch=batch))
-        return float(changed.loss(predictor) ** power)
+        return float(predictor.task.mean_loss(*changed.predicted(predictor)) ** power)
 
     batch, rng = rows.examples.batch, np.random.default_rng(0)
     whole, found = max(loss(batch), 1e-12), []

@@ -99,18 +99,18 @@ class Report:
 
     def predictions(self) -> go.Figure:
         """A classifier's confusion matrix, or a regressor's predictions against actual values."""
-        predictor, rows = self._labelled()
-        rows = rows if self._classes else _at_most(rows, 3 * _POINTS)
-        outputs, truth, _ = rows.predicted(predictor)
+        _, rows, outputs = self._labelled()
+        truth, _ = rows.labels
         if self._classes:
             return plots.confusion(truth, outputs.argmax(axis=1), self._classes)
+        truth, outputs = take_rows((truth, outputs), sample_positions(len(truth), 3 * _POINTS))
         predictions = self._target.decode(outputs).reshape(truth.shape)
         return plots.against_actual(self._target.restore(truth)[:, 0], predictions[:, 0])
 
     @cached_property
     def importances(self) -> pl.DataFrame:
         """Each column's `increase` of the loss when it is shuffled, and its `spread` in 3 tries."""
-        predictor, rows = self._labelled()
+        predictor, rows, _ = self._labelled()
         table = self.model.table_encoder_
         most = min(_SHUFFLED_ROWS, max(_SHUFFLED_CELLS // len(table.used_columns), 200))
         power = 0.5 if self._loss == "RMSE" else 1
@@ -152,7 +152,9 @@ class Report:
         assert isinstance(self.model, RaTabEstimator)
         # A class that training lacked counts as an error, but has no place in a figure.
         self._rows = known_labels(trial.rows, self.model.target_)
-        self._trial, self.validation = trial._replace(rows=self._rows), self.model.validate(trial)
+        is_known = self.model.target_.strata(trial.rows.labels[0]) >= 0
+        self._trial = Trial(trial.predictor, self._rows, trial.outputs[is_known])
+        self.validation = self.model.validate(trial)
 
     def _labelled(self) -> Trial:
         if self._trial is None:

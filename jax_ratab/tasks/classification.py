@@ -3,10 +3,10 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jaxtyping import Array, Float
 from scipy.optimize import minimize_scalar
 
+from jax_ratab.networks.initializers import on_device
 from jax_ratab.networks.variables import Measured
 from jax_ratab.tasks.task import Outputs, Task, Unit, Validation
 
@@ -20,7 +20,7 @@ class Classification(Task):
     """
 
     def __init__(self, n_classes: int) -> None:
-        self.n_classes, self.sharpness = n_classes, Measured(jnp.ones((), jnp.float32))
+        self.n_classes, self.sharpness = n_classes, Measured(on_device(1))
 
     def check_target(self, target: np.ndarray) -> np.ndarray:
         """The codes as int32. JAX would let one that is out of range pass."""
@@ -40,12 +40,20 @@ class Classification(Task):
 
     def loss(self, outputs: Outputs, target: Array) -> Float[Array, " rows"]:
         """Cross-entropy."""
-        return jnp.asarray(optax.losses.softmax_cross_entropy_with_integer_labels(outputs, target))
+        is_true = jax.nn.one_hot(target, self.n_classes, dtype=bool)
+        return -jnp.where(is_true, jax.nn.log_softmax(outputs), 0).sum(axis=-1)
 
     def pool(self, outputs: Float[Array, "members rows classes"]) -> Outputs:
         """The log of the members' mean probabilities, calibrated."""
         pooled = jax.nn.logsumexp(jax.nn.log_softmax(outputs), axis=0)
         return jax.nn.log_softmax(self.sharpness[...] * pooled)
+
+    def mix(
+        self, outputs: Float[Array, "parts rows classes"], shares: Float[Array, " parts"]
+    ) -> Outputs:
+        """The log of the weighted mean of the probabilities."""
+        weighted = jax.nn.log_softmax(outputs) + jnp.log(shares)[:, None, None]
+        return jax.nn.logsumexp(weighted, axis=0)
 
     def calibrate(self, outputs: np.ndarray, target: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """Fit the sharpness, which is temperature scaling (Guo et al. 2017)."""
@@ -56,7 +64,7 @@ class Classification(Task):
             return self.mean_loss(np.float32(power) * outputs, target, weight) + penalty
 
         best = minimize_scalar(penalised, bounds=_SHARPNESS_RANGE, options={"xatol": 5e-3}).x
-        self.sharpness[...] *= np.float32(best)
+        self.sharpness.set_value(on_device(np.asarray(self.sharpness.get_value()) * best))
         return np.asarray(np.float32(best) * outputs)
 
     def score(

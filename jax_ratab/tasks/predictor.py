@@ -23,11 +23,24 @@ class Predictor(nnx.Module):
         width: The length of their output.
         biases: A row for each member, with what its head gives for every row before training.
         task: What the outputs mean.
+        n_variants: The members are in this many equal runs, each with settings of its own.
     """
 
-    def __init__(self, encoders: Ensemble[Any], width: int, biases: np.ndarray, task: Task) -> None:
+    def __init__(
+        self,
+        encoders: Ensemble[Any],
+        width: int,
+        biases: np.ndarray,
+        task: Task,
+        n_variants: int = 1,
+    ) -> None:
         self.networks = Ensemble(Network(encoders.members, Head(width, biases)))
-        self.task = task
+        self.task, self.n_variants = task, n_variants
+
+    @property
+    def n_folds(self) -> int:
+        """The number of members of each variant. Member m holds out fold m % n_folds."""
+        return self.networks.size // self.n_variants
 
     @property
     def encoders(self) -> Ensemble[Any]:
@@ -36,11 +49,15 @@ class Predictor(nnx.Module):
 
     def __call__(self, batch: Batch) -> Outputs:
         """The pooled outputs: values for a regression, and log probabilities for classes."""
-        return self.task.pool(self.task.from_head(self.networks(batch)))
+        return self.task.pool(self.by_member(batch))
 
     def by_member(self, batch: Batch) -> Float[Array, "members rows outputs"]:
-        """What each member would give if it were the only one."""
-        return jax.vmap(self.task.pool)(self.task.from_head(self.networks(batch))[:, None])
+        """Each member's outputs, before they are pooled."""
+        return self.task.from_head(self.networks(batch))
+
+    def pooled(self, outputs: Float[np.ndarray, "members rows outputs"]) -> np.ndarray:
+        """Pool, on the host, the outputs of equally many members of each variant."""
+        return self.task.pooled(outputs)
 
 
 class Head(nnx.Module):
@@ -58,7 +75,7 @@ class Network(nnx.Module):
     def __init__(self, encoder: Encoder, head: Head) -> None:
         self.encoder, self.head = encoder, head
 
-    def __call__(self, batch: Batch) -> Outputs:
-        """The values of the member's head."""
-        hidden = activated(self.encoder, self.encoder(batch))
+    def __call__(self, batch: Batch, **options: Array) -> Outputs:
+        """The values of the member's head. The `options` go to the encoder."""
+        hidden = activated(self.encoder, self.encoder(batch, **options))
         return jnp.add(hidden @ self.head.kernel[...], self.head.bias[...])

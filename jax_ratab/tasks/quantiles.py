@@ -13,6 +13,7 @@ from jaxtyping import Array, Float
 from scipy.special import ndtr, ndtri
 
 from jax_ratab.networks.batch import AnyArray
+from jax_ratab.networks.initializers import on_device
 from jax_ratab.networks.variables import Measured
 from jax_ratab.tasks.absolute_error import AbsoluteError
 from jax_ratab.tasks.regression import ScaledRegression, by_target, weighted_quantiles
@@ -22,6 +23,7 @@ _TRAINED_SCORES = np.linspace(-2.45, 2.45, 15)
 _CALIBRATED_SCORES = np.linspace(-3.5, 3.5, 281)
 # Beyond the outermost levels, a row's quantiles go on for this far with a slope of 1.
 _REACH = 30.0
+_ROWS_CAPPED = 3
 
 
 class WithQuantiles(Task):
@@ -40,8 +42,8 @@ class WithQuantiles(Task):
 
     def __init__(self, point: ScaledRegression) -> None:
         self.point, self.median = point, AbsoluteError()
-        self.positions = Measured(jnp.asarray(_CALIBRATED_SCORES[None], jnp.float32))
-        self.span = Measured(jnp.zeros(1, jnp.float32))
+        self.positions = Measured(on_device(_CALIBRATED_SCORES[None]))
+        self.span = Measured(on_device([0]))
 
     def check_target(self, target: np.ndarray) -> np.ndarray:
         """As the regression does."""
@@ -56,9 +58,9 @@ class WithQuantiles(Task):
         self.point.adapt(target, weight)
         self.median.adapt(target, weight)
         spans = [np.ptp(values) for values, _ in by_target(target, weight)]
-        self.span.set_value(jnp.asarray(np.array(spans, np.float32)))
+        self.span.set_value(on_device(spans))
         shape = target.shape[1], len(_CALIBRATED_SCORES)
-        self.positions.set_value(jnp.asarray(np.broadcast_to(self.positions[...], shape)))
+        self.positions.set_value(on_device(np.broadcast_to(self.positions[...], shape)))
 
     def initial_outputs(self, target: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """The regression's, and the quantiles of all rows."""
@@ -81,9 +83,18 @@ class WithQuantiles(Task):
         pinball = jnp.where(jnp.isnan(target), 0, pinball).mean(axis=-1)
         return self.point.loss(jnp.asarray(predictions), target) + pinball
 
-    def mean_loss(self, outputs: np.ndarray, target: np.ndarray, weight: np.ndarray) -> float:
+    def validation_loss(self, outputs: Outputs, target: Array) -> Float[Array, " rows"]:
         """Only the regression's decides when to stop, since the quantiles are calibrated later."""
-        return self.point.mean_loss(outputs[:, : self._n_targets], target, weight)
+        return self.point.loss(outputs[:, : self._n_targets], target)
+
+    def stopping_loss(self, outputs: np.ndarray, target: np.ndarray, weight: np.ndarray) -> float:
+        """The mean loss, with the few worst rows' cut down to the next.
+
+        Otherwise one row that nothing could predict would choose the step, and often an early one.
+        """
+        losses = self.row_losses(outputs, target)
+        cap = np.sort(losses)[-1 - min(_ROWS_CAPPED, len(losses) // 100)]
+        return float(np.average(np.minimum(losses, cap), weights=weight))
 
     def calibrate(self, outputs: np.ndarray, target: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """Find where the labels fall among their rows' quantiles (Kuleshov et al. 2018)."""
@@ -98,7 +109,7 @@ class WithQuantiles(Task):
             # As in split conformal prediction, a new row counts as one more among these.
             levels = 0.5 + (ndtr(_CALIBRATED_SCORES) - 0.5) * (1 + 1 / len(values))
             positions.append(weighted_quantiles(values, weights, levels.clip(0, 1)))
-        self.positions.set_value(jnp.asarray(np.array(positions, np.float32)))
+        self.positions.set_value(on_device(positions))
         return outputs
 
     def for_drift_either_way(self) -> Self:
@@ -107,7 +118,7 @@ class WithQuantiles(Task):
         outer = np.maximum(positions, -positions[:, ::-1])
         mirrored = np.where(_CALIBRATED_SCORES > 0, outer, -outer[:, ::-1])
         mirrored[:, len(_CALIBRATED_SCORES) // 2] = 0
-        task.positions.set_value(jnp.asarray(mirrored))
+        task.positions.set_value(on_device(mirrored))
         return task
 
     def score(

@@ -9,6 +9,7 @@ import numpy as np
 import numpy.typing as npt
 from jaxtyping import Array, Float
 
+from jax_ratab.networks.initializers import on_device
 from jax_ratab.networks.variables import Measured
 from jax_ratab.tasks.task import Outputs, Task, Unit, Validation, on_host
 
@@ -48,8 +49,8 @@ class ScaledRegression(Regression):
     metric: str
 
     def __init__(self) -> None:
-        self.centre = Measured(jnp.zeros(1, jnp.float32))
-        self.scale = Measured(jnp.ones(1, jnp.float32))
+        self.centre = Measured(on_device([0]))
+        self.scale = Measured(on_device([1]))
 
     @abstractmethod
     def measure(self, values: np.ndarray, weight: np.ndarray) -> tuple[float, float]:
@@ -62,8 +63,8 @@ class ScaledRegression(Regression):
     def adapt(self, target: np.ndarray, weight: np.ndarray) -> None:
         """Measure each target. One that is constant gets a scale of 1."""
         centre, scale = np.transpose([self.measure(*own) for own in by_target(target, weight)])
-        self.centre.set_value(jnp.asarray(centre, jnp.float32))
-        self.scale.set_value(jnp.asarray(np.where(scale > 0, scale, 1), jnp.float32))
+        self.centre.set_value(on_device(centre))
+        self.scale.set_value(on_device(np.where(scale > 0, scale, 1)))
 
     def from_head(self, values: Array) -> Array:
         """The head gives the distance from the centre, in units of the scale."""

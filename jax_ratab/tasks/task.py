@@ -18,7 +18,7 @@ Unit = float | np.ndarray
 class Validation(NamedTuple):
     """A score on held-out rows, beside the `baseline` score of a constant prediction.
 
-    Rows are weighted as in training. With folds, each is predicted by the one member that did not
+    Rows are weighted as in training. With folds, each is predicted by the members that did not
     train on it, so the whole ensemble tends to do better.
     """
 
@@ -67,6 +67,16 @@ class Task(nnx.Module):
         """The ensemble's outputs, on the same scale as a member's: by default their mean."""
         return outputs.mean(axis=0)
 
+    def mix(
+        self, outputs: Float[Array, "parts rows outputs"], shares: Float[Array, " parts"]
+    ) -> Outputs:
+        """One member's outputs that stand for these in their shares, which add up to 1."""
+        return jnp.sum(shares[:, None, None] * outputs, axis=0)
+
+    def validation_loss(self, outputs: Outputs, target: Array) -> Float[Array, " rows"]:
+        """The loss that held-out rows are judged by: by default the same."""
+        return self.loss(outputs, target)
+
     def calibrate(self, outputs: np.ndarray, target: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """Adjust `pool`'s variables to fit held-out rows' pooled outputs, and give the new ones."""
         return outputs
@@ -81,17 +91,32 @@ class Task(nnx.Module):
         return Validation("loss", score, baseline, len(target))
 
     def mean_loss(self, outputs: np.ndarray, target: np.ndarray, weight: np.ndarray) -> float:
-        """The weighted mean of `loss`, for any number of rows on the host."""
-        return float(np.average(on_host(_loss, self, outputs, target), weights=weight))
+        """The weighted mean of `validation_loss`, for any number of rows on the host."""
+        return float(np.average(self.row_losses(outputs, target), weights=weight))
+
+    def stopping_loss(self, outputs: np.ndarray, target: np.ndarray, weight: np.ndarray) -> float:
+        """What early stopping minimises: by default `mean_loss`."""
+        return self.mean_loss(outputs, target, weight)
+
+    def row_losses(self, outputs: np.ndarray, target: np.ndarray) -> np.ndarray:
+        """`validation_loss`, for any number of rows on the host."""
+        return on_host(_loss, self, outputs, target)
+
+    def pooled(self, outputs: Float[np.ndarray, "members rows outputs"]) -> np.ndarray:
+        """`pool`, for any number of rows on the host."""
+        return on_host(_pool, self, outputs.swapaxes(0, 1))
 
 
-def on_host(
-    compiled: Callable[..., Array], task: Task, outputs: np.ndarray, target: np.ndarray
-) -> np.ndarray:
-    """A compiled function's result for each of any number of rows."""
-    # The rows are repeated up to a power of two, so that few lengths are compiled.
-    rows = np.arange(2 ** math.ceil(math.log2(max(len(target), 1024)))) % len(target)
-    return np.asarray(compiled(task, outputs[rows], target[rows]))[: len(target)]
+def on_host(compiled: Callable[..., Array], task: Task, *arrays: np.ndarray) -> np.ndarray:
+    """A compiled function's result for each of any number of rows, which are the first axis."""
+    n_rows = len(arrays[0])
+    return np.asarray(compiled(task, *(array[padding(n_rows)] for array in arrays)))[:n_rows]
 
 
-_loss = jax.jit(lambda task, outputs, target: task.loss(outputs, target))
+def padding(n_rows: int) -> np.ndarray:
+    """The rows' positions, repeated up to a power of two, so that few lengths are compiled."""
+    return np.asarray(np.arange(2 ** math.ceil(math.log2(max(n_rows, 1024)))) % n_rows)
+
+
+_loss = jax.jit(lambda task, outputs, target: task.validation_loss(outputs, target))
+_pool = jax.jit(lambda task, by_row: task.pool(by_row.swapaxes(0, 1)))

@@ -12,5 +12,6 @@ from jax_ratab.training.finetuning import finetune
 from jax_ratab.training.history import Record
 from jax_ratab.training.loop import DivergenceError, Trained
 from jax_ratab.training.optimizer import adamw, muon
+from jax_ratab.training.per_member import Setting
 from jax_ratab.training.pretraining import pretrain
 from jax_ratab.training.validation import HeldOut, out_of_fold

@@ -29,18 +29,16 @@ Batches = Iterator[tuple[int, Examples]]
 
 
 def shuffled(
-    rows: Examples, *, n_members: int, size: int | None, seed: int, folds: np.ndarray | None = None
+    rows: Examples, *, n_members: int, size: int | None, seed: int, hidden: np.ndarray | None = None
 ) -> Batches:
     """Endless batches. Each member sees every row once an epoch, in its own order.
 
     An epoch's rows are spread evenly over its batches, so there is no tiny last batch. A member
-    never sees the rows that have its number in `folds`, not even as padding.
+    never sees the rows that are `hidden` from it, as (members, rows), not even as padding.
     """
     rows = jax.tree.map(np.asarray, rows)
     n_rows, rng = len(rows.weight), np.random.default_rng(seed)
-    own = [
-        np.arange(n_rows) if folds is None else np.flatnonzero(folds != m) for m in range(n_members)
-    ]
+    own = [np.arange(n_rows)] * n_members if hidden is None else list(map(np.flatnonzero, ~hidden))
     if not all(map(len, own)):
         raise ValueError("There are no rows to train on.")
     size = min(size or BATCH_SIZE, 2 ** math.ceil(math.log2(n_rows)))
@@ -108,8 +106,9 @@ def take_rows(rows: R, positions: Any) -> R:
 
 
 def as_seen_by(members: np.ndarray | int, rows: Examples, positions: np.ndarray) -> Examples:
-    """The rows at these positions. Where each member has its own batch, `members` says whose."""
-    index = (members, positions) if rows.batch.missing.ndim == 3 else positions
+    """The rows at these positions. Where each fold has its own batch, `members` says whose."""
+    missing = rows.batch.missing
+    index = (members % len(missing), positions) if missing.ndim == 3 else positions
     return Examples(take_rows(rows.batch, index), *take_rows(rows[1:], positions))
 
 

@@ -1,5 +1,6 @@
 """Fine-tuning an encoder and a head on labelled rows."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple, Unpack
 
 import jax
@@ -18,6 +19,7 @@ from jax_ratab.tasks import Classification, Network, Predictor, SquaredError, Ta
 from jax_ratab.training.batches import BATCH_SIZE, Examples, as_seen_by
 from jax_ratab.training.loop import EarlyStopping, RunOptions, Trained, train
 from jax_ratab.training.optimizer import adamw
+from jax_ratab.training.per_member import Setting, traced
 from jax_ratab.training.sources import Labelled, Stream, checked_examples, open_source
 from jax_ratab.training.topology import optimizers_for
 from jax_ratab.training.validation import HeldOut
@@ -27,13 +29,14 @@ class SupervisedLoss(NamedTuple):
     """A task's loss, as an objective for the training loop."""
 
     task: Task
+    encoder_options: dict[str, Any]
 
     def __call__(
         self, model: Network, examples: Examples, key: PRNGKeyArray, step: Int[Array, ""]
     ) -> Metrics:
         """The loss on one batch."""
         reseed(model, key)
-        outputs = self.task.from_head(model(examples.batch))
+        outputs = self.task.from_head(model(examples.batch, **self.encoder_options))
         losses = self.task.loss(outputs, jnp.asarray(examples.target))
         if losses.shape != examples.weight.shape:
             raise ValueError(f"A task's loss must be one number a row; got shape {losses.shape}.")
@@ -50,6 +53,8 @@ def finetune(
     weight: npt.ArrayLike | None = None,
     validation: Labelled | None = None,
     folds: npt.ArrayLike | None = None,
+    n_variants: int = 1,
+    encoder_options: Mapping[str, Setting] | None = None,
     calibrate: bool = False,
     optimizer: optax.GradientTransformation | None = None,
     steps: int = 1000,
@@ -73,7 +78,11 @@ def finetune(
         validation: Held-out rows, their target and perhaps their weights. With them, training
             stops early, and the weights that did best on them are the ones returned.
         folds: In place of `validation`: for each row, the member of the ensemble that is validated
-            on it and not trained on it, or −1. All members stop at the same step.
+            on it and not trained on it, or −1. A variant's members stop at the same step.
+        n_variants: The members are in this many equal runs, each of which is validated and
+            stopped on its own. `folds` then numbers the members within a run.
+        encoder_options: Keywords for the encoder's call in training, such as an `MLP`'s `noise`.
+            Each is a number, or a list with one for each member.
         calibrate: Whether the task is calibrated on the held-out rows, if there are any.
         optimizer: Any optax optimiser; `adamw(1e-3, steps)` by default.
         steps: The most batches to train on.
@@ -89,11 +98,15 @@ def finetune(
         raise ValueError(f"task must be an instance of a Task; got {task!r}.")
     task = nnx.clone(task or (SquaredError() if n_classes is None else Classification(n_classes)))
     encoders = nnx.clone(encoder) if isinstance(encoder, Ensemble) else Ensemble.stack([encoder])
-    n_members = encoders.size
+    n_members, hidden = encoders.size, None
+    if n_variants < 1 or n_members % n_variants:
+        raise ValueError(f"n_variants must divide the {n_members} members; got {n_variants!r}.")
+    n_folds = n_members // n_variants
     if folds is not None:
-        folds = _checked_folds(folds, rows, n_members, validation)
-    first, batches = open_source(rows, n_members, batch_size, seed, task, target, weight, folds)
-    predictor = _new_predictor(encoders, task, first, folds)
+        folds = _checked_folds(folds, rows, n_folds, validation)
+        hidden = folds == np.arange(n_members)[:, None] % n_folds
+    first, batches = open_source(rows, n_members, batch_size, seed, task, target, weight, hidden)
+    predictor = _new_predictor(encoders, task, first, hidden, n_variants)
 
     held_out = stopping = None
     if validation is not None:
@@ -102,18 +115,18 @@ def finetune(
         held_out = HeldOut.by_folds(first, folds)
     if held_out:
 
-        def validate(networks: Ensemble[Any]) -> float:
+        def validate(networks: Ensemble[Any]) -> np.ndarray:
             predictor.networks = networks
-            return held_out.loss(predictor, calibrate=calibrate)
+            return held_out.losses(predictor, calibrate=calibrate).repeat(n_folds)
 
         # Between validations, each member trains on at least four times the rows that it validates.
         size = batch_size or (BATCH_SIZE if isinstance(rows, Batch) else first.batch.n_rows)
-        every = 4 * len(held_out.examples.weight) // (size if folds is None else size * n_members)
-        stopping = EarlyStopping(validate, every, patience, (held_out, calibrate))
+        every = 4 * len(held_out.examples.weight) // (size if folds is None else size * n_folds)
+        stopping = EarlyStopping(validate, every, patience, (held_out, calibrate, n_variants))
 
     predictor.networks, history = train(
         predictor.networks,
-        SupervisedLoss(task),
+        SupervisedLoss(task, {name: traced(x) for name, x in (encoder_options or {}).items()}),
         optimizers_for(encoders, optimizer or adamw(1e-3, steps)),
         batches,
         steps=steps,
@@ -127,16 +140,18 @@ def finetune(
 
 
 def _new_predictor(
-    encoders: Ensemble[Any], task: Task, rows: Examples, folds: np.ndarray | None
+    encoders: Ensemble[Any], task: Task, rows: Examples, hidden: np.ndarray | None, n_variants: int
 ) -> Predictor:
     """Each member starts from the task's best constant for the rows that it may train on."""
     target, weight = np.asarray(rows.target), np.asarray(rows.weight / (rows.weight.mean() or 1))
     task.adapt(target, weight)
     biases = np.empty((encoders.size, task.n_outputs(target)))
-    for member, bias in enumerate(biases):
-        bias[:] = task.initial_outputs(target, weight * (1 if folds is None else folds != member))
+    n_different = 1 if hidden is None else encoders.size // n_variants
+    for fold in range(n_different):
+        own = weight if hidden is None else weight * ~hidden[fold]
+        biases[fold::n_different] = task.initial_outputs(target, own)
     width = output_width(encoders, as_seen_by(0, rows, np.arange(1)).batch)
-    return Predictor(encoders, width, biases, task)
+    return Predictor(encoders, width, biases, task, n_variants)
 
 
 def _checked_folds(

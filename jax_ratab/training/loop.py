@@ -45,7 +45,8 @@ class EarlyStopping:
 
     Attributes:
         validate: The held-out loss: one number, or one for each member.
-        every: The least number of steps between two validations.
+        every: The least number of steps between two validations. The loss changes more slowly as
+            training goes on, so they grow further apart, up to a quarter of the patience.
         patience: Validation has stalled once no member has improved for this many steps.
         fingerprint: What `validate` depends on, which tells this run's checkpoints from another's.
     """
@@ -54,6 +55,10 @@ class EarlyStopping:
     every: int
     patience: int
     fingerprint: Any = None
+
+    def is_due(self, done: int, validated_at: int) -> bool:
+        """Whether to validate after this many steps."""
+        return done - validated_at >= max(self.every, min(done / 6, self.patience / 4))
 
 
 class RunOptions(TypedDict, total=False):
@@ -164,7 +169,7 @@ def train(
             first = steps_done(progress.history) % STEPS_PER_CHUNK
             end = min(first + max(steps_in_time(), 1), len(epochs))
             program, n_rows = programs[progress.n_stalls], examples.weight.shape[-1]
-            state, metrics, finite = step.run_steps(
+            state, metrics = step.run_steps(
                 program, placement, state, placement.shard(examples), (first, end), n_rows=n_rows
             )
             if checkpoints and first == 0:
@@ -174,13 +179,13 @@ def train(
             metrics = {name: values[first:end] for name, values in jax.device_get(metrics).items()}
             record_steps(progress.history, epochs[first:end], metrics)
             done = steps_done(progress.history)
-            _require_finite(bool(finite), "loss", done)
+            _require_finite(metrics["loss"], "loss", done)
             seconds_per_step = (time.monotonic() - started) / (end - first)
             chunk = chunk if steps_in_time() else None
             if chunk and end < len(epochs):
                 continue
-            if stopping and (not chunk or done - progress.validated_at >= stopping.every):
-                loss = np.float32(stopping.validate(_ensemble(graph, state.variables)))
+            if stopping and (not chunk or stopping.is_due(done, progress.validated_at)):
+                loss = np.float32(stopping.validate(_ensemble(graph, unsharded(state.variables))))
                 state = _judge(state, placement.agree(np.asarray(loss)), progress, stopping)
             is_last = not chunk or progress.n_stalls == len(programs)
             if checkpoints and (is_last or done - progress.saved_at >= checkpoint_every):
@@ -188,7 +193,9 @@ def train(
                 checkpoints.save(done, state, copy.deepcopy(vars(progress)))
             if on_progress:
                 on_progress(dict(progress.history[-1]))
-    return Trained(_ensemble(graph, state.best if stopping else state.variables), progress.history)
+    variables = unsharded(state.best if stopping else state.variables)
+    _require_finite(jax.device_get(variables.params), "weights", steps_done(progress.history))
+    return Trained(_ensemble(graph, variables), progress.history)
 
 
 def _chunks(batches: Batches) -> Iterator[Chunk]:
@@ -203,7 +210,7 @@ def _judge(
 ) -> TrainState:
     """Keep the best variables, and note in `progress` whether validation has stalled."""
     done = progress.validated_at = steps_done(progress.history)
-    _require_finite(bool(np.isfinite(loss).all()), "validation loss", done)
+    _require_finite(loss, "validation loss", done)
     record = progress.history[-1]
     record["validation"] = min(float(loss.mean()), record.get("validation", math.inf))
     state, improved = step.keep_best(state, loss)
@@ -236,8 +243,8 @@ def _resume(chunks: Iterator[Chunk], progress: Progress, folder: Folder) -> Chun
     return chunk if n_steps > progress.saved_at else next(chunks, None)
 
 
-def _require_finite(finite: bool, what: str, done: int) -> None:
-    if not finite:
+def _require_finite(arrays: Any, what: str, done: int) -> None:
+    if not all(np.isfinite(array).all() for array in jax.tree.leaves(arrays)):
         raise DivergenceError(
             f"The {what} became NaN or infinite by step {done}. Lower the learning rate, and check "
             "that the inputs are on a scale near 1, and that they and the targets are finite."
@@ -245,6 +252,6 @@ def _require_finite(finite: bool, what: str, done: int) -> None:
 
 
 def _ensemble(graph: nnx.GraphDef[Any], variables: Variables) -> Ensemble[Any]:
-    members = nnx.merge(graph, *unsharded(variables), copy=True)
+    members = nnx.merge(graph, *variables, copy=True)
     members.eval()
     return Ensemble(members)

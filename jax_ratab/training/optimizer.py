@@ -1,7 +1,8 @@
 """AdamW and Muon, in a form in which a new learning rate needs no new compilation.
 
 An optax optimiser is a pair of closures, so each new one is compiled anew. These are pytrees with
-their settings as leaves, which `jax.jit` takes as arguments.
+their settings as leaves, which `jax.jit` takes as arguments. In `pretrain` and `finetune`, a rate
+or a penalty may be a list, with a number for each member of an ensemble.
 """
 
 from collections.abc import Callable
@@ -15,6 +16,8 @@ from flax import nnx
 from jax.tree_util import Partial
 
 from jax_ratab.networks.variables import Gate, HeadKernel
+from jax_ratab.training.orthogonalize import orthogonalized_momentum
+from jax_ratab.training.per_member import Setting, traced
 
 Optimizer: TypeAlias = optax.GradientTransformation
 
@@ -22,18 +25,18 @@ _WARM_UP_STEPS = 60
 _HEAD_SPEED = 4
 
 
-def adamw(learning_rate: float, steps: int, weight_decay: float = 0.01) -> Optimizer:
+def adamw(learning_rate: Setting, steps: int, weight_decay: Setting = 0.01) -> Optimizer:
     """AdamW with clipped gradients, a warm-up over 5% of `steps`, and then a cosine decay."""
-    return deferred(_adamw, *map(float, (learning_rate, steps, weight_decay)))
+    return deferred(_adamw, *map(traced, (learning_rate, steps, weight_decay)))
 
 
 def muon(
-    learning_rate: float,
+    learning_rate: Setting,
     steps: int,
-    weight_decay: float = 0.3,
+    weight_decay: Setting = 0.3,
     *,
-    gate_rate: float = 0.0,
-    sparsity: float = 0.0,
+    gate_rate: Setting = 0.0,
+    sparsity: Setting = 0.0,
 ) -> Optimizer:
     """Muon (Jordan et al. 2024) for the linear layers and Adam for the rest, on a cosine schedule.
 
@@ -45,7 +48,7 @@ def muon(
         gate_rate: The peak rate of `Gate` parameters, such as an `MLP`'s.
         sparsity: The L1 penalty on those gates.
     """
-    return deferred(_muon, *map(float, (learning_rate, steps, weight_decay, gate_rate, sparsity)))
+    return deferred(_muon, *map(traced, (learning_rate, steps, weight_decay, gate_rate, sparsity)))
 
 
 def _adamw(learning_rate: float, steps: float, weight_decay: float) -> Optimizer:
@@ -65,28 +68,27 @@ def _muon(
         warm_up = jnp.minimum(0.1 + 0.9 * step / jnp.minimum(_WARM_UP_STEPS, 0.3 * steps), 1)
         return warm_up * (1 + jnp.cos(jnp.pi * jnp.minimum(step / steps, 1))) / 2
 
-    adam, decay = optax.scale_by_adam(b2=0.95), optax.add_decayed_weights(weight_decay)
-    by_role = {
-        "kernel": [
-            # Three iterations do as well here as the usual five, and are much of a step's time.
-            optax.contrib.scale_by_muon(ns_steps=3, weight_dimension_numbers=_matrices),
-            _each(lambda update, kernel: 0.2 * max(kernel.shape) ** 0.5 * update),
-            decay,
-            optax.scale(-learning_rate),
-        ],
-        "head": [adam, optax.scale(_HEAD_SPEED), decay, optax.scale(-learning_rate)],
-        "gates": [
-            _each(lambda gradient, gates: gradient + sparsity * jnp.sign(gates)),
-            adam,
-            optax.scale(-gate_rate),
-        ],
-        "other": [adam, optax.scale(-learning_rate)],
-    }
-    return optax.chain(
-        optax.clip_by_global_norm(1.0),
-        _partition({role: optax.chain(*parts) for role, parts in by_role.items()}),
-        optax.scale_by_schedule(schedule),
-    )
+    def penalised(role: str, gradient: jax.Array, value: jax.Array) -> jax.Array:
+        return gradient + sparsity * jnp.sign(value) if role == "gates" else gradient
+
+    def move(role: str, update: jax.Array, value: jax.Array) -> jax.Array:
+        if role in ("kernel", "head"):
+            update = (_HEAD_SPEED if role == "head" else 1) * update + weight_decay * value
+        return -(gate_rate if role == "gates" else learning_rate) * update
+
+    # As one vector, the small parameters take far less time to compile.
+    rules = {"muon": orthogonalized_momentum(), "adam": optax.flatten(optax.scale_by_adam(b2=0.95))}
+
+    def with_roles(roles: Any) -> Optimizer:
+        return optax.chain(
+            optax.clip_by_global_norm(1.0),
+            optax.stateless(partial(jax.tree.map, penalised, roles)),
+            optax.partition(rules, lambda _: jax.tree.map(_rule, roles)),
+            optax.stateless(partial(jax.tree.map, move, roles)),
+            optax.scale_by_schedule(schedule),
+        )
+
+    return _by_role(with_roles)
 
 
 @jax.tree_util.register_static
@@ -94,25 +96,28 @@ class _ParameterRoles(tuple[str, ...]):
     """The role of each parameter, in the order of the pytree's leaves."""
 
 
-def _partition(by_role: dict[str, Optimizer]) -> Optimizer:
+def _by_role(with_roles: Callable[[Any], Optimizer]) -> Optimizer:
     """Roles are kept in the state, because `nnx.Optimizer` shows variable types only to `init`."""
 
-    def partition(roles: _ParameterRoles, params: Any) -> Optimizer:
-        structure = jax.tree.structure(params)
-        return optax.partition(by_role, lambda _: jax.tree.unflatten(structure, roles))
+    def optimizer(roles: _ParameterRoles, params: Any) -> Optimizer:
+        return with_roles(jax.tree.unflatten(jax.tree.structure(params), roles))
 
     def init(params: Any) -> Any:
         nodes = jax.tree.leaves_with_path(params, lambda node: isinstance(node, nnx.Variable))
         roles = _ParameterRoles(
             _role(path, node) for path, node in nodes for _ in jax.tree.leaves(node)
         )
-        return roles, partition(roles, params).init(params)
+        return roles, optimizer(roles, params).init(params)
 
     def update(gradients: Any, state: Any, params: Any) -> Any:
-        updates, inner = partition(state[0], params).update(gradients, state[1], params)
+        updates, inner = optimizer(state[0], params).update(gradients, state[1], params)
         return updates, (state[0], inner)
 
     return Optimizer(init, update)
+
+
+def _rule(role: str) -> str:
+    return "muon" if role == "kernel" else "adam"
 
 
 def _role(path: Any, parameter: Any) -> str:
@@ -121,14 +126,6 @@ def _role(path: Any, parameter: Any) -> str:
     # Flax gives a linear layer's weight no type of its own, but always calls it `kernel`.
     is_kernel = jax.tree_util.keystr(path[-1:], simple=True) == "kernel" and parameter.ndim == 2
     return "kernel" if is_kernel else "other"
-
-
-def _matrices(kernels: Any) -> Any:
-    return jax.tree.map(lambda _: optax.contrib.MuonDimensionNumbers(), kernels)
-
-
-def _each(change: Callable[[jax.Array, jax.Array], jax.Array]) -> Optimizer:
-    return optax.stateless(partial(jax.tree.map, change))
 
 
 def deferred(build: Callable[..., Optimizer], *arguments: Any) -> Optimizer:

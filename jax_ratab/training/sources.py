@@ -1,6 +1,7 @@
 """What `pretrain` and `finetune` take as rows: a `Batch`, or a stream of them."""
 
 import itertools
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -27,7 +28,7 @@ def open_source(
     task: Task | None = None,
     target: Values = None,
     weight: Values = None,
-    folds: np.ndarray | None = None,
+    hidden: np.ndarray | None = None,
 ) -> tuple[Examples, Batches]:
     """The first rows, which show the shapes, and an iterator of all the batches.
 
@@ -39,11 +40,11 @@ def open_source(
     if isinstance(rows, Batch):
         if not rows.n_rows:
             raise ValueError("There are no rows to train on.")
-        if rows.missing.shape[:-2] not in [(), (n_members,)]:
+        if rows.missing.ndim > 3 or n_members % math.prod(rows.missing.shape[:-2]):
             raise ValueError(f"There are {n_members} members, and rows for {len(rows.missing)}.")
         whole = checked_examples(task, rows, target, weight)
-        return whole, shuffled(whole, n_members=n_members, size=size, seed=seed, folds=folds)
-    if not (target is weight is folds is None):
+        return whole, shuffled(whole, n_members=n_members, size=size, seed=seed, hidden=hidden)
+    if not (target is weight is hidden is None):
         raise ValueError(
             "A stream brings its own targets and weights, as (batch, target) pairs or (batch, "
             "target, weight), and has no folds."

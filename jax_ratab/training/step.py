@@ -11,8 +11,11 @@ from flax import nnx
 from jaxtyping import Array, Float, Int, PRNGKeyArray, Scalar
 
 from jax_ratab.networks.batch import Metrics
+from jax_ratab.networks.compiling import COMPILER_OPTIONS
+from jax_ratab.networks.randomness import split
 from jax_ratab.training.batches import Examples
 from jax_ratab.training.devices import Placement
+from jax_ratab.training.per_member import for_member
 
 T = TypeVar("T")
 
@@ -74,13 +77,15 @@ def make_room_for(*arguments: Any) -> None:
 def start(program: Program, placement: Placement, variables: Variables, key: Array) -> TrainState:
     """The state before the first step."""
     n_members = len(jax.tree.leaves(variables)[0])
-    optimizer = jax.vmap(program.optimizer.init, axis_size=n_members)(variables.params)
+    optimizer = jax.vmap(
+        lambda index, params: for_member(program.optimizer, index, n_members).init(params)
+    )(jnp.arange(n_members), variables.params)
     best_loss = jnp.full(n_members, jnp.inf, jnp.float32)
     state = TrainState(variables, optimizer, variables, best_loss, key, jnp.int32(0))
     return _replicated(state, placement)
 
 
-@partial(jax.jit, static_argnames="n_rows")
+@partial(jax.jit, static_argnames="n_rows", compiler_options=COMPILER_OPTIONS)
 def run_steps(
     program: Program,
     placement: Placement,
@@ -88,8 +93,8 @@ def run_steps(
     chunk: Examples,
     span: tuple[int, int],
     n_rows: int,
-) -> tuple[TrainState, Metrics, Array]:
-    """The state after this span of a chunk's steps, their metrics, and whether all is finite."""
+) -> tuple[TrainState, Metrics]:
+    """The state after this span of a chunk's steps, and their metrics."""
 
     # This `jit` lets the step be traced once for both of its uses below.
     @jax.jit
@@ -102,27 +107,31 @@ def run_steps(
 
     blank = {name: jnp.zeros(len(chunk.weight)) for name in one.eval_shape(state, span[0])[1]}
     state, metrics = jax.lax.fori_loop(*span, body, (state, blank))
-    size = optax.tree.norm(state.variables.params)
-    return _replicated((state, metrics, jnp.isfinite(metrics["loss"].sum() + size)), placement)
+    return _replicated((state, metrics), placement)
 
 
 def advance(program: Program, state: TrainState, examples: Examples) -> tuple[TrainState, Metrics]:
     """One step of every member, and their mean metrics."""
+    n_members = len(state.best_loss)
 
-    def member(variables: Variables, optimizer: Any, examples: Examples, key: Array) -> Any:
+    def member(
+        variables: Variables, optimizer: Any, examples: Examples, key: Array, index: Array
+    ) -> Any:
+        own = for_member(program, index, n_members)
+
         def loss(params: Any) -> tuple[Scalar, tuple[Metrics, Any]]:
             model = nnx.merge(program.graph, params, variables.buffers, copy=True)
             model.train()
-            metrics = program.objective(model, examples, key, state.step)
+            metrics = own.objective(model, examples, key, state.step)
             return metrics["loss"], (metrics, nnx.state(model, nnx.Not(nnx.Param)))
 
         gradients, (metrics, buffers) = jax.grad(loss, has_aux=True)(variables.params)
-        updates, optimizer = program.optimizer.update(gradients, optimizer, variables.params)
+        updates, optimizer = own.optimizer.update(gradients, optimizer, variables.params)
         params = optax.apply_updates(variables.params, updates)
         return Variables(params, buffers), optimizer, metrics
 
-    keys = jax.random.split(jax.random.fold_in(state.key, state.step), len(state.best_loss))
-    variables, optimizer, metrics = _over_members(member, *state[:2], examples, keys)
+    keys, indices = split(state.key, n_members, state.step), jnp.arange(n_members)
+    variables, optimizer, metrics = _over_members(member, *state[:2], examples, keys, indices)
     state = state._replace(variables=variables, optimizer=optimizer, step=state.step + 1)
     return state, jax.tree.map(jnp.mean, metrics)
 

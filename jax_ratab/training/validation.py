@@ -6,25 +6,33 @@ import numpy as np
 from flax import nnx
 
 from jax_ratab.networks.batch import Batch
-from jax_ratab.networks.inference import FrozenModule, infer
+from jax_ratab.networks.inference import FrozenModule
 from jax_ratab.tasks import Predictor
 from jax_ratab.training.batches import Examples, as_seen_by
 
+# The same rows are predicted many times, so a length that fits them is worth compiling.
+_LENGTHS = (64, 128, 256)
+
 
 def out_of_fold(predictor: Predictor, rows: Batch, folds: np.ndarray) -> np.ndarray:
-    """The predictor's output for each row, from the one member whose number is in `folds`."""
-    own = [np.flatnonzero(folds == member) for member in range(predictor.networks.size)]
-    longest = max(map(len, own))
-    by_member = FrozenModule(predictor, "by_member")
-    found = by_member(rows.take(np.stack([np.resize(r, longest) for r in own])))
-    outputs = np.full((rows.n_rows, found.shape[-1]), np.nan, np.float32)
-    for positions, part in zip(own, found, strict=True):
-        outputs[positions] = part[: len(positions)]
+    """The predictor's output for each row, from only the members that held out its fold."""
+    return predictor.pooled(_by_variant(predictor, rows, folds))
+
+
+def _by_variant(predictor: Predictor, rows: Batch, folds: np.ndarray) -> np.ndarray:
+    """For each variant, the output of its member that held out the row."""
+    own = [np.flatnonzero(folds == fold) for fold in range(predictor.n_folds)]
+    longest, n_variants = max(map(len, own)), predictor.n_variants
+    by_member = FrozenModule(predictor, "by_member", _LENGTHS)
+    found = by_member(rows.take(np.stack([np.resize(r, longest) for r in own] * n_variants)))
+    outputs = np.full((n_variants, rows.n_rows, found.shape[-1]), np.nan, np.float32)
+    for fold, positions in enumerate(own):
+        outputs[:, positions] = found[fold :: len(own), : len(positions)]
     return outputs
 
 
 class HeldOut(NamedTuple):
-    """Rows that were hidden from all members, or with `folds`, each from the member named there."""
+    """Rows that were hidden from all members, or with `folds`, each from those of its fold."""
 
     examples: Examples
     folds: np.ndarray | None = None
@@ -35,16 +43,27 @@ class HeldOut(NamedTuple):
         held = np.flatnonzero(folds >= 0)
         return cls(as_seen_by(folds[held], rows, held), folds[held])
 
-    def predicted(self, predictor: Predictor) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The predictor's outputs, the target and the weights, as a task's methods take them."""
-        batch, target, weight = self.examples
+    def by_member(self, predictor: Predictor) -> np.ndarray:
+        """The outputs of the members that did not train on a row, as (members, rows, outputs)."""
         if self.folds is None:
-            return infer(predictor, batch), np.asarray(target), np.asarray(weight)
-        return out_of_fold(predictor, batch, self.folds), np.asarray(target), np.asarray(weight)
+            return FrozenModule(predictor, "by_member", _LENGTHS)(self.examples.batch)
+        return _by_variant(predictor, self.examples.batch, self.folds)
 
-    def loss(self, predictor: Predictor, *, calibrate: bool = False) -> float:
-        """The task's mean loss. With `calibrate`, what it would be after calibrating on these."""
-        task, (outputs, target, weight) = predictor.task, self.predicted(predictor)
-        if calibrate:
-            outputs = nnx.clone(task).calibrate(outputs, target, weight)
-        return task.mean_loss(outputs, target, weight)
+    def predicted(self, predictor: Predictor) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The pooled outputs, the target and the weights, as a task's methods take them."""
+        return predictor.pooled(self.by_member(predictor)), *self.labels
+
+    @property
+    def labels(self) -> tuple[np.ndarray, np.ndarray]:
+        """The target and the weights."""
+        return np.asarray(self.examples.target), np.asarray(self.examples.weight)
+
+    def losses(self, predictor: Predictor, *, calibrate: bool) -> np.ndarray:
+        """Each variant's mean loss. With `calibrate`, what it would be after calibrating."""
+        task, losses = predictor.task, []
+        for members in np.split(self.by_member(predictor), predictor.n_variants):
+            outputs = task.pooled(members)
+            if calibrate:
+                outputs = nnx.clone(task).calibrate(outputs, *self.labels)
+            losses.append(task.stopping_loss(outputs, *self.labels))
+        return np.array(losses)

@@ -37,9 +37,9 @@ def columns_option(text: str) -> Any:
     return typer.Option(help=f"{text} Repeat it, or use commas.", metavar="COLUMNS")
 
 
-def setting_option(text: str, **options: Any) -> Any:
+def setting_option(text: str, *names: str, **options: Any) -> Any:
     """An option that `--help` lists under Settings."""
-    return typer.Option(help=text, rich_help_panel="Settings", **options)
+    return typer.Option(*names, help=text, rich_help_panel="Settings", **options)
 
 
 def _reading(text: str, metavar: str | None = None, *names: str) -> Any:

@@ -5,12 +5,11 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float
 
+from jax_ratab.networks import initializers
 from jax_ratab.networks.dropout import Dropout
 from jax_ratab.networks.encoders.tokens import Tokens
 
 Scores = Float[Array, "rows heads queries tokens"]
-
-_UNIFORM = nnx.initializers.variance_scaling(1 / 3, "fan_in", "uniform")
 
 
 class Attention(nnx.Module):
@@ -46,7 +45,7 @@ class Attention(nnx.Module):
 
 def linear(inputs: int, outputs: int, rngs: nnx.Rngs) -> nnx.Linear:
     """A layer drawn from U(±1/√inputs), as in the published models."""
-    return nnx.Linear(inputs, outputs, kernel_init=_UNIFORM, rngs=rngs)
+    return initializers.linear(inputs, outputs, rngs, gain=1 / 3)
 
 
 @jax.custom_jvp

@@ -6,8 +6,9 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
-from jax_ratab.networks.batch import Batch, Layout
+from jax_ratab.networks.batch import AnyArray, Batch, Layout
 from jax_ratab.networks.bins import QuantileBins, measured_rows
+from jax_ratab.networks.initializers import drawn, on_device
 from jax_ratab.networks.variables import Gate, Measured
 
 _MOST_ONE_HOT = 48
@@ -32,6 +33,7 @@ class RowEmbedding(nnx.Module):
 
     Attributes:
         size: The length of the output vector.
+        ramp_scale: Above 1 the ramps count for more, and the number and its rank for less.
     """
 
     def __init__(self, layout: Layout, n_bins: int, gates: bool, *, rngs: nnx.Rngs) -> None:
@@ -39,12 +41,13 @@ class RowEmbedding(nnx.Module):
         few, many = (np.array(layout.cardinalities, int)[part] for part in self._kinds())
         self.size = self.size_for(layout, n_bins)
         self.bins = QuantileBins(layout.n_numeric, n_bins) if n_bins else None
-        self.shares = Measured(jnp.asarray(1 / few.repeat(few), jnp.float32))
+        self.ramp_scale = Measured(on_device(1))
+        self.shares = Measured(on_device(1 / few.repeat(few)))
         self.categories = nnx.Param(
-            jax.random.normal(rngs.params(), (many.sum(), _VECTOR_SIZE)) / _VECTOR_SIZE**0.5
+            drawn(rngs.params(), (int(many.sum()), _VECTOR_SIZE), _VECTOR_SIZE**-0.5)
         )
-        self.missing_scale = nnx.Param(jnp.zeros(layout.n_columns))
-        self.gates = Gate(jnp.ones(layout.n_columns)) if gates else None
+        self.missing_scale = nnx.Param(on_device(np.zeros(layout.n_columns)))
+        self.gates = Gate(on_device(np.ones(layout.n_columns))) if gates else None
 
     @staticmethod
     def size_for(layout: Layout, n_bins: int) -> int:
@@ -54,36 +57,57 @@ class RowEmbedding(nnx.Module):
 
     def adapt(self, rows: Batch) -> None:
         """Measure the numbers' quantiles and the categories' shares, and see which have gaps."""
-        self.missing_scale.set_value(jnp.asarray(np.any(rows.missing, axis=0).astype(np.float32)))
+        self.missing_scale.set_value(on_device(np.any(rows.missing, axis=0)))
         rows = measured_rows(rows)
         if self.bins is not None:
             self.bins.adapt(rows)
         columns, codes = self._one_hot_codes()
         shares = (rows.categorical[:, columns] == codes).mean(axis=0, dtype=np.float32)
-        self.shares.set_value(jnp.asarray(shares))
+        self.shares.set_value(on_device(shares))
 
     def __call__(self, batch: Batch) -> Float[Array, "rows size"]:
         """Embed each row."""
+        return self.ungated(batch) * self.input_gates()
+
+    def ungated(self, batch: Batch, scales: AnyArray | None = None) -> Float[Array, "rows size"]:
+        """The same before the gates, and with each cell's inputs times any `scales`."""
         n, counts = self.layout.n_numeric, np.array(self.layout.cardinalities, np.int32)
-        gates = jnp.ones(self.layout.n_columns) if self.gates is None else self.gates[...]
-        parts = [gates[:n] * batch.numeric]
+        scales = jnp.ones((1, self.layout.n_columns), jnp.float32) if scales is None else scales
+        parts = [scales[:, :n] * batch.numeric]
         if self.bins is not None:
-            ramps = gates[:n, None] * self.bins(batch.numeric)
-            means = self.bins.means[...]
+            ramps = scales[:, :n, None] * self.bins(batch.numeric)
+            means, emphasis = self.bins.means[...], self.ramp_scale[...]
             # The sum of a cell's ramps is its rank, and the divisor is about its deviation.
             ranks = ramps.sum(axis=-1) / (1.75 * jnp.sum(means * (1 - means), axis=-1) + 0.05)
-            scale = _RAMP_LENGTH / means.shape[1] ** 0.5
-            parts = [parts[0] / 2, ranks / 2, jax.lax.collapse(scale * ramps, 1)]
+            ramps *= emphasis * _RAMP_LENGTH / means.shape[1] ** 0.5
+            smooth = 0.5 * jax.lax.rsqrt(emphasis)
+            parts = [smooth * parts[0], smooth * ranks, jax.lax.collapse(ramps, 1)]
 
         codes, absent = batch.categorical, batch.missing[:, n:]
-        known = gates[n:] * ((codes >= 0) & (codes < counts) & ~absent)
+        known = scales[:, n:] * ((codes >= 0) & (codes < counts) & ~absent)
         columns, values = self._one_hot_codes()
         parts.append(known[:, columns] * ((codes[:, columns] == values) - self.shares[...]))
         if len(many := self._kinds()[1]):
             own = Batch(batch.numeric[:, :0], codes[:, many], absent[:, many])
             vectors = category_vectors(self.categories[...], Layout(0, tuple(counts[many])), own)
             parts.append(jax.lax.collapse(known[:, many, None] * vectors, 1))
-        return jnp.concatenate([*parts, batch.missing * self.missing_scale[...]], axis=-1)
+        return jnp.concatenate([*parts, batch.missing], axis=-1)
+
+    def input_gates(self) -> Float[Array, " size"]:
+        """What each entry of `ungated` is multiplied by."""
+        n_columns = self.layout.n_columns
+        gates = jnp.ones(n_columns, jnp.float32) if self.gates is None else self.gates[...]
+        return jnp.concatenate([gates[self.columns[:-n_columns]], self.missing_scale[...]])
+
+    @property
+    def columns(self) -> np.ndarray:
+        """The column that each entry of the output comes from."""
+        n, numbers = self.layout.n_numeric, np.arange(self.layout.n_numeric)
+        parts = [numbers]
+        if self.bins is not None:
+            parts += [numbers, numbers.repeat(self.bins.means.shape[-1])]
+        parts += [n + self._one_hot_codes()[0], n + self._kinds()[1].repeat(_VECTOR_SIZE)]
+        return np.concatenate([*parts, np.arange(self.layout.n_columns)])
 
     def _kinds(self) -> tuple[np.ndarray, np.ndarray]:
         """The categorical columns that are one-hot, and those that have learned vectors."""

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float
 
@@ -9,6 +10,7 @@ from jax_ratab.networks.batch import Batch, Layout
 from jax_ratab.networks.decoder import MLPDecoder
 from jax_ratab.networks.dropout import Dropout
 from jax_ratab.networks.encoders.embedding import RowEmbedding
+from jax_ratab.networks.initializers import linear
 
 Activation = Literal["relu", "silu"]
 _ACTIVATIONS = {"relu": nnx.relu, "silu": nnx.silu}
@@ -48,16 +50,47 @@ class MLP(nnx.Module):
         self.layout = layout
         self.activation = activation
         self.embedding = RowEmbedding(layout, n_bins, gates, rngs=rngs)
-        self.first_layer = nnx.Linear(self.embedding.size, width, rngs=rngs)
-        self.second_layer = nnx.Linear(width, width, rngs=rngs)
-        self.last_layer = nnx.Linear(width, width, rngs=rngs)
+        self.first_layer = linear(self.embedding.size, width, rngs)
+        self.second_layer = linear(width, width, rngs)
+        self.last_layer = linear(width, width, rngs)
         self.dropout = Dropout(dropout, rngs=rngs)
 
-    def __call__(self, batch: Batch) -> Float[Array, "rows width"]:
-        """Encode each row."""
-        hidden = self.dropout(self.activate(self.first_layer(self.embedding(batch))))
-        hidden = self.dropout(self.activate(self.second_layer(hidden)))
+    def __call__(
+        self,
+        batch: Batch,
+        *,
+        dropout: Array | None = None,
+        column_dropout: Array | None = None,
+        noise: Array | None = None,
+    ) -> Float[Array, "rows width"]:
+        """Encode each row. The keywords are for training, through `finetune(encoder_options=)`.
+
+        Args:
+            batch: The rows.
+            dropout: A rate in place of its own.
+            column_dropout: The share of the cells that are hidden.
+            noise: The deviation of what is added to each number.
+        """
+        scales = None
+        if column_dropout is not None:
+            scales = (self._draw(batch.missing.shape) >= column_dropout) / (1 - column_dropout)
+        if noise is not None:
+            added = noise * 12**0.5 * (self._draw(batch.numeric.shape) - 0.5)
+            batch = batch._replace(numeric=batch.numeric + added)
+        hidden = self.dropout(self.activate(self.features(batch, scales)), dropout)
+        hidden = self.dropout(self.activate(self.second_layer(hidden)), dropout)
         return self.last_layer(hidden)
+
+    def features(self, batch: Batch, scales: Array | None = None) -> Float[Array, "rows width"]:
+        """The first layer's output, before its activation."""
+        # With the gates on the weight's side, the inputs need no gradient, which saves a product.
+        kernel = self.embedding.input_gates()[:, None] * self.first_layer.kernel[...]
+        assert self.first_layer.bias is not None
+        return jnp.add(self.embedding.ungated(batch, scales) @ kernel, self.first_layer.bias[...])
+
+    def _draw(self, shape: tuple[int, ...]) -> Array:
+        """Numbers from [0, 1). XLA keeps a sum, where it would draw again for each of the ramps."""
+        return self.dropout.draw((2, *shape)).sum(axis=0) % 1
 
     def activate(self, hidden: Array) -> Array:
         """The activation, which also goes between the encoding and a head."""

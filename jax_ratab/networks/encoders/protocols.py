@@ -56,6 +56,20 @@ class Activates(Protocol):
         """The activation between an encoding and a linear head."""
 
 
+@runtime_checkable
+class HasFeatures(Protocol):
+    """An encoder with a layer that suits a kernel head better than its output does."""
+
+    def features(self, batch: Batch) -> Float[Array, "rows d"]:
+        """That layer's output."""
+
+
+def features_of(encoder: Encoder, batch: Batch) -> Array:
+    """What a kernel head measures distances in: the encoder's `features`, or else its output."""
+    kind = type(encoder)
+    return kind.features(encoder, batch) if issubclass(kind, HasFeatures) else encoder(batch)  # type: ignore[arg-type]
+
+
 def activated(encoder: Encoder, z: Array) -> Array:
     """Encodings as a linear head takes them: through the encoder's `activate`, or else ReLU."""
     kind = type(encoder)

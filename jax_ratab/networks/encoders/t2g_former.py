@@ -13,6 +13,7 @@ from jax_ratab.networks.batch import Batch
 from jax_ratab.networks.encoders.attention import Attention, Scores, linear
 from jax_ratab.networks.encoders.tokens import Tokens
 from jax_ratab.networks.encoders.transformer import Transformer
+from jax_ratab.networks.initializers import drawn, on_device
 
 
 class Topology(nnx.Param[Array]):
@@ -46,10 +47,10 @@ class GraphAttention(Attention):
         super().__init__(n_tokens, width, n_heads, dropout, rngs=rngs)
         shape = (n_tokens, math.ceil(2 * math.log2(n_tokens)))
         self.ends = linear(width, width, rngs)
-        self.relation = nnx.Param(jnp.ones(width))
-        self.head_columns = Topology(jax.random.normal(rngs.params(), shape) / shape[1] ** 0.5)
-        self.tail_columns = Topology(jax.random.normal(rngs.params(), shape) / shape[1] ** 0.5)
-        self.bias_shift = Topology(jnp.zeros(()))
+        self.relation = nnx.Param(on_device(np.ones(width)))
+        self.head_columns = Topology(drawn(rngs.params(), shape, shape[1] ** -0.5))
+        self.tail_columns = Topology(drawn(rngs.params(), shape, shape[1] ** -0.5))
+        self.bias_shift = Topology(on_device(0))
 
     def scores(self, tokens: Tokens, n_queries: int) -> Scores:
         """(Hx)·diag(r)·(Hx)ᵀ / √d − 10000·(1 − A)."""

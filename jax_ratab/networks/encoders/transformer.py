@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
@@ -13,6 +13,7 @@ from jax_ratab.networks.decoder import Reconstruction
 from jax_ratab.networks.dropout import Dropout
 from jax_ratab.networks.encoders.attention import Attention, linear
 from jax_ratab.networks.encoders.tokens import Detokenizer, Tokenizer, Tokens
+from jax_ratab.networks.initializers import drawn, filled, on_device
 
 # For each number of blocks: the width, attention's dropout, and the feed-forward part's.
 _PUBLISHED = {
@@ -74,6 +75,7 @@ class Transformer(nnx.Module):
         n_heads: Attention heads, which must divide the width.
         missing_vectors: Whether a missing number is marked by a learned vector. The published
             models have none, and read it as 0, which is the column's mean.
+        n_bins: Piecewise-linear ramps for each numeric column; `adapt` places them.
     """
 
     attention_type: ClassVar[type[Attention]]
@@ -88,6 +90,7 @@ class Transformer(nnx.Module):
         dropout: float | None = None,
         n_heads: int = 8,
         missing_vectors: bool = False,
+        n_bins: int = 0,
         rngs: nnx.Rngs,
     ) -> None:
         if n_blocks < 1:
@@ -102,7 +105,9 @@ class Transformer(nnx.Module):
         self.design = BlockSettings(
             self.attention_type, 1 + layout.n_columns, width, n_heads, attention_dropout, dropout
         )
-        self.tokenizer = Tokenizer(layout, width, missing_vectors=missing_vectors, rngs=rngs)
+        self.tokenizer = Tokenizer(
+            layout, width, missing_vectors=missing_vectors, n_bins=n_bins, rngs=rngs
+        )
         self.blocks = _blocks(self.design, n_blocks, rngs)
         self.norm = _norm(width, rngs)
 
@@ -113,6 +118,11 @@ class Transformer(nnx.Module):
             tokens = block(tokens, self.n_queries(block))
         z: Array = self.norm(tokens[:, 0])
         return z
+
+    def adapt(self, rows: Batch) -> None:
+        """Place any bins by these rows, before any training."""
+        if self.tokenizer.bins is not None:
+            self.tokenizer.bins.adapt(rows)
 
     def n_queries(self, block: Block) -> int:
         """How many tokens a block puts out. Of the last one's, only the readout is needed."""
@@ -136,8 +146,8 @@ class TransformerDecoder(nnx.Module):
         self, layout: Layout, design: BlockSettings, n_blocks: int, *, rngs: nnx.Rngs
     ) -> None:
         shape = (design.n_tokens, design.width)
-        self.slopes = nnx.Param(jax.random.normal(rngs.params(), shape))
-        self.biases = nnx.Param(jnp.zeros(shape))
+        self.slopes = nnx.Param(drawn(rngs.params(), shape, 1.0))
+        self.biases = nnx.Param(on_device(np.zeros(shape)))
         self.blocks = _blocks(design, n_blocks, rngs)
         self.norm = _norm(design.width, rngs)
         self.detokenizer = Detokenizer(layout, design.width, rngs=rngs)
@@ -155,4 +165,4 @@ def _blocks(design: BlockSettings, count: int, rngs: nnx.Rngs) -> nnx.List[Block
 
 
 def _norm(width: int, rngs: nnx.Rngs) -> nnx.LayerNorm:
-    return nnx.LayerNorm(width, epsilon=1e-5, rngs=rngs)
+    return nnx.LayerNorm(width, epsilon=1e-5, scale_init=filled(1), bias_init=filled(0), rngs=rngs)

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Int, PRNGKeyArray
 
 from jax_ratab.networks.batch import Batch
+from jax_ratab.networks.randomness import split, uniform
 from jax_ratab.pretraining.views.view import View
 
 
@@ -27,8 +27,8 @@ class CellView(View):
 
     def change_rows(self, batch: Batch, carried: Any, key: PRNGKeyArray) -> Batch:
         """The rows with the chosen cells replaced, each with its missing flag."""
-        choice_key, key = jax.random.split(key)
-        chosen = jax.random.uniform(choice_key, batch.missing.shape) < self.corruption
+        choice_key, key = split(key)
+        chosen = uniform(choice_key, batch.missing.shape) < self.corruption
         masks = by_part(chosen, batch)
         return Batch(*map(jnp.where, masks, self.replacements(batch, carried, key), batch))
 
@@ -62,5 +62,5 @@ def by_part(cells: Array, batch: Batch) -> tuple[Array, Array, Array]:
 
 def other_rows(key: PRNGKeyArray, n_rows: int, n_draws: int) -> Int[Array, "rows draws"]:
     """Random positions for each row, never its own unless it is alone."""
-    offsets = jax.random.randint(key, (n_rows, n_draws), 1, max(n_rows, 2))
+    offsets = 1 + (uniform(key, (n_rows, n_draws)) * (n_rows - 1)).astype(jnp.int32)
     return (jnp.arange(n_rows)[:, None] + offsets) % n_rows

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import PRNGKeyArray
 
+from jax_ratab.networks.randomness import split
 from jax_ratab.pretraining.views.cell_swaps import other_rows
 from jax_ratab.pretraining.views.view import Encodings, View
 
@@ -26,6 +27,6 @@ class Mixup(View):
 
     def change_encodings(self, z: Encodings, carried: Any, key: PRNGKeyArray) -> Encodings:
         """The mixtures."""
-        share_key, key = jax.random.split(key)
+        share_key, key = split(key)
         share = jax.random.beta(share_key, self.alpha, self.alpha, (len(z), 1))
         return z + jnp.minimum(share, 1 - share) * (z[other_rows(key, len(z), 1)[:, 0]] - z)

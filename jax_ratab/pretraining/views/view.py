@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-import jax
 from flax import nnx
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from jax_ratab.networks.batch import Batch, Layout
+from jax_ratab.networks.randomness import split
 
 Encodings = Float[Array, "rows d"]
 StepNumber = Int[Array, ""] | int
@@ -57,7 +57,7 @@ class View:
         self, encoder: nnx.Module, batch: Batch, carried: Any, key: PRNGKeyArray
     ) -> Encodings:
         """The second encoding of each row. Gradients reach the encoder, which is not changed."""
-        keys = jax.random.split(key, 3)
+        keys = split(key, 3)
         changed: Any = self.change_encoder(nnx.clone(encoder), carried, keys[0])
         z = changed(self.change_rows(batch, carried, keys[1]))
         return self.change_encodings(z, carried, keys[2])
@@ -104,4 +104,4 @@ class Combined(View):
         return z
 
     def _each(self, carried: Any, key: PRNGKeyArray) -> list[Any]:
-        return list(zip((self.first, self.second), carried, jax.random.split(key), strict=True))
+        return list(zip((self.first, self.second), carried, split(key), strict=True))

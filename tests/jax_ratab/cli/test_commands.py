@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import subprocess
 import sys
@@ -294,3 +295,18 @@ def test_a_loss_an_interval_and_a_wild_label_on_a_messy_table(folder, tmp_path):
     bounds = pl.read_csv(tmp_path / "out.csv")["prediction_lower", "prediction_upper"]
     np.testing.assert_allclose(bounds, model.predict_interval(new, 0.8))
     assert "--interval is for a regression" in ratab(*arguments, "--model", folder / "m").stderr
+
+
+def test_effort_and_keep_rows_reach_the_model_and_compiled_code_is_kept(folder, tmp_path):
+    program = "from jax_ratab.cli.app import main\nmain()"
+    options = ("--target", "churn", "--effort", "low", "--keep-rows", "-o", "m")
+    environment = {k: v for k, v in os.environ.items() if k != "JAX_COMPILATION_CACHE_DIR"}
+    environment |= dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(tmp_path / "home"))
+    command = [sys.executable, "-c", program, "fit", folder / "in.csv", *options]
+    result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, env=environment)
+    assert (result.returncode, result.stderr) == (0, "")
+    model = jax_ratab.load(tmp_path / "m")
+    assert (model.effort, "kernel" in model.predictor_.heads) == ("low", True)
+    assert list((tmp_path / "home").rglob("jax-ratab/*run_steps*"))
+    refused = ratab("fit", folder / "in.csv", "--keep-rows", "-o", tmp_path / "e")
+    assert (refused.exit_code, "--keep-rows needs --target" in refused.stderr) == (2, True)

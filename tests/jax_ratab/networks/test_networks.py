@@ -57,7 +57,6 @@ def test_an_ensemble_is_its_members_side_by_side():
     ensemble = Ensemble.stack(members)
     np.testing.assert_allclose(ensemble(BATCH), [member(BATCH) for member in members], atol=1e-5)
     np.testing.assert_array_equal(ensemble.member(2)(BATCH), members[2](BATCH))
-    np.testing.assert_allclose(ensemble.repeated(4)(BATCH)[3], members[0](BATCH), atol=1e-5)
     with pytest.raises(IndexError):
         ensemble.member(3)
 

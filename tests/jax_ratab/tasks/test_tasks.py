@@ -23,6 +23,7 @@ from jax_ratab import (
     finetune,
     infer,
 )
+from jax_ratab.tasks import WithQuantiles
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(600, 2))
@@ -146,3 +147,11 @@ def test_a_predictor_works_inside_jit_and_grad():
     np.testing.assert_allclose(jax.jit(lambda b: predictor(b))(ROWS), predictor(ROWS), atol=1e-5)
     slopes = jax.grad(lambda x: predictor(ROWS._replace(numeric=x))[:, 1].sum())(ROWS.numeric)
     assert slopes[:, 0].mean() > 5 * abs(slopes[:, 1].mean())
+
+
+def test_a_few_rows_that_nothing_predicts_do_not_choose_when_to_stop():
+    task, target, weight = WithQuantiles(SquaredError()), np.zeros((400, 1)), np.ones(400)
+    early, late = np.full((400, 16), 0.5), np.full((400, 16), 0.1)
+    late[:3] = 30
+    assert task.mean_loss(late, target, weight) > task.mean_loss(early, target, weight)
+    assert task.stopping_loss(late, target, weight) == pytest.approx(0.01)

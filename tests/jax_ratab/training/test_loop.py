@@ -54,7 +54,7 @@ def numpy_run(steps):
 def run(steps, optimizer=SGD, source=None, kind=nnx.Param, **options):
     model, history = train(
         Ensemble.stack([Line(kind), Line(kind)]),
-        SupervisedLoss(SquaredError()),
+        SupervisedLoss(SquaredError(), {}),
         optimizers_for(Line(kind), optimizer),
         source or batches(),
         steps=steps,

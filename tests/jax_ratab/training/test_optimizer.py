@@ -3,10 +3,12 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 from flax import nnx
 
 from jax_ratab import MLP, Ensemble, Layout, Predictor, SquaredError, muon
+from jax_ratab.training.orthogonalize import orthogonalized_momentum
 
 RATE, GATE_RATE, WARM_UP = 0.01, 0.5, 0.1
 MUON = muon(RATE, 1000, weight_decay=0, gate_rate=GATE_RATE)
@@ -52,3 +54,23 @@ def test_an_attributes_name_gives_it_no_role(name):
     assert_muon(moves[f"{name}.kernel"])
     assert_adam(moves[f"{name}.bias"], RATE)
     assert_adam(moves[f"{name}.embedding"], RATE)
+
+
+@pytest.mark.parametrize("shape", [(200, 40), (40, 200)])
+def test_a_step_is_optaxs_muon_whenever_its_preconditioner_is_new(shape):
+    matrix = optax.contrib.MuonDimensionNumbers()
+    ours = orthogonalized_momentum()
+    theirs = optax.contrib.scale_by_muon(ns_steps=3, weight_dimension_numbers=matrix)
+    gradients = jnp.float32(np.random.default_rng(0).normal(size=(61, *shape)))
+
+    def moves(optimizer):
+        def step(state, gradient):
+            return optimizer.update(gradient, state)[::-1]
+
+        return np.asarray(jax.lax.scan(step, optimizer.init(gradients[0]), gradients)[1])
+
+    found, expected = moves(ours), 0.2 * 200**0.5 * moves(theirs)
+    errors = np.linalg.norm(found - expected, axis=(1, 2)) / np.linalg.norm(expected, axis=(1, 2))
+    # Optax corrects the momentum's bias, which has faded by the later steps.
+    assert errors[[0, 60]].max() < 0.01
+    assert errors[50:].max() < 0.4

@@ -223,7 +223,7 @@ def test_a_member_never_trains_on_its_own_fold():
 def test_calibration_undoes_overconfidence():
     y = X[:, 0] > 0
     doubtful = BATCH, y ^ (np.arange(200) % 5 == 0)
-    options = {"n_classes": 2, "optimizer": muon(0.1, 20), "steps": 20, "validation": doubtful}
+    options = {"n_classes": 2, "optimizer": muon(0.2, 20), "steps": 20, "validation": doubtful}
     raw, calibrated = (
         np.exp(infer(finetune(mlp(), BATCH, y, calibrate=on, **options).model, BATCH)).max(axis=1)
         for on in (False, True)
@@ -241,3 +241,21 @@ def test_each_member_may_have_its_own_encoding_of_the_rows():
     assert min(record.get("validation", 9) for record in history) < 0.1 * Y.var()
     with pytest.raises(ValueError, match="1 members, and rows for 2"):
         finetune(mlp(), rows, Y)
+
+
+def test_variants_have_their_own_settings_and_share_the_folds():
+    encoders, folds = Ensemble.stack([mlp()] * 6), np.arange(200) % 2
+    options = {"optimizer": muon([0, 0, 0.02, 0.02, 0.02, 0.02], 100), "steps": 100}
+    options["encoder_options"] = {"noise": [0, 0, 0, 0, 9, 9]}
+    predictor, _ = finetune(encoders, BATCH, Y, folds=folds, n_variants=3, **options)
+    errors = np.mean((infer(predictor.networks, BATCH)[..., 0] - Y) ** 2, axis=1) / Y.var()
+    assert (errors[2:4] < 0.1).all()
+    assert (errors[[0, 1, 4, 5]] > 0.4).all()
+    even_members = infer(predictor.networks, BATCH)[::2].mean(axis=0)
+    np.testing.assert_allclose(
+        out_of_fold(predictor, BATCH, folds)[::2], even_members[::2], atol=1e-5
+    )
+    with pytest.raises(ValueError, match="n_variants must divide the 6 members"):
+        finetune(encoders, BATCH, Y, n_variants=4)
+    with pytest.raises(ValueError, match="6 values for 1 members"):
+        finetune(mlp(), BATCH, Y, **options)
