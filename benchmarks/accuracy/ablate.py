@@ -2,81 +2,91 @@
 
     python benchmarks/accuracy/ablate.py --data DIR
 
-It scores `val` rows only, and resumes as `run.py` does.
+It learns from `train` and scores `val`, and resumes as `run.py` does.
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
+from unittest.mock import patch
 
 from contenders import Predict, ratab
 from ledger import command_line
-from problems import DRAWS, Problem, problems
+from problems import Problem, problems, seeded
 from record import record
 
-from jax_ratab import PUBLISHED, RaTabEmbedder
+from jax_ratab import PUBLISHED
+from jax_ratab.blending import shares
+from jax_ratab.estimators import recipe
+from jax_ratab.estimators.effort import Variant
 from polars_aepc import Settings
 
 TABLES = [
     *("wine_white", "cpu_act", "concrete", "insurance"),
     *("churn_modelling", "phoneme", "satimage", "segment"),
 ]
-Changes = dict[str, dict[str, Any]]
+TRANSFORMER_TABLES = ["california", "concrete", "churn_modelling", "phoneme"]
+Fit = Callable[[Problem], Predict]
 
-NETWORK: Changes = {
-    "defaults": {},
-    "n_members=1": {"n_members": 1},
-    "n_bins=0": {"n_bins": 0},
-    "gates=False": {"gates": False},
-    'activation="relu"': {"activation": "relu"},
-    'optimizer="adamw"': {"optimizer": "adamw"},
-    "calibrate=False": {"calibrate": False},
-    "PUBLISHED": {**PUBLISHED, "calibrate": False},
+
+def patched(module: Any, name: str, value: Any) -> Fit:
+    """The defaults without an addition that no parameter turns off."""
+    return patch.object(module, name, value)(partial(ratab))
+
+
+def changed(**parameters: Any) -> dict[str, Fit]:
+    """The defaults with each of these parameters in turn."""
+    return {f"{name}={x!r}": partial(ratab, **{name: x}) for name, x in parameters.items()}
+
+
+def plain_transformer(problem: Problem, **parameters: Any) -> Predict:
+    """With Muon and no ramps, for as many steps of fine-tuning, and twice those of pre-training."""
+    steps = max(round(18 * len(problem.train.y) ** 0.5), 500)
+    plain = {"optimizer": "muon", "n_bins": 0, "pretrain_steps": 600, "finetune_steps": steps}
+    return ratab(problem, **plain, **parameters)
+
+
+ALL_LABELS: dict[str, Fit] = {
+    "defaults": ratab,
+    "members all alike": patched(recipe, "variants", lambda **_: (Variant(),) * 3),
+    "equal shares": patched(shares, "_ROUNDS", 0),
+    **changed(augmentation=None, n_members=1, n_bins=0, gates=False, optimizer="adamw"),
+    **changed(activation="relu", calibrate=False),
+    "least-squares α": partial(ratab, preprocessing=Settings(alpha_rule="least_squares")),
+    "PUBLISHED": partial(ratab, **PUBLISHED, calibrate=False),
 }
-FOLDS: Changes = {"defaults": {}, "folds=False": {"folds": False}}
-PRETRAINING: Changes = {"defaults": {}, "noise=0": {"noise": 0}}
-LEAST_SQUARES: Changes = {
-    "least-squares α": {"preprocessing": Settings(alpha_rule="least_squares")}
+FEW_LABELS: dict[str, Fit] = {
+    "defaults": ratab,
+    "no Gaussian process": patched(recipe, "heads", lambda *_: {}),
+    **changed(folds=False, noise=0),
 }
-# With all labels there are validation rows, and so no folds. Pre-training's effects are small, and
-# take every table to show.
-RUNS = [
-    ("all", TABLES, NETWORK | LEAST_SQUARES),
-    ("few", TABLES, FOLDS),
-    ("few", None, PRETRAINING),
-]
-
-
-def pretrained_apart(problem: Problem) -> Predict:
-    """Each member is pre-trained on its own, where by default all are copies of one."""
-    embedder = RaTabEmbedder(n_members=5, random_state=problem.draw).fit(problem.train.X)
-    return ratab(problem, pretrained=embedder)
-
-
-STARTS = {
-    "all": {
-        "defaults": ratab,
-        "augmentation=None": partial(ratab, augmentation=None),
-        "pre-trained apart": pretrained_apart,
-    },
-    "few": {"defaults": ratab, "pretrain_steps=3000": partial(ratab, pretrain_steps=3000)},
+TRANSFORMERS: dict[str, Fit] = {
+    f"{encoder} {name}": partial(fit, encoder=encoder, n_members=1)
+    for encoder in ("ft_transformer", "t2g_former")
+    for name, fit in {"own": ratab, "plain": plain_transformer}.items()
+}
+STUDIES = {
+    "all": (TABLES, ALL_LABELS),
+    "few": (TABLES, FEW_LABELS),
+    "transformers": (TRANSFORMER_TABLES, TRANSFORMERS),
 }
 
 
 def main() -> None:
-    """Run what the results files lack."""
-    parser = command_line(__doc__, ["additions", "starts"])
-    parser.add_argument("--tables", nargs="*", default=TABLES, help="for the starts")
+    """Run what the results file lacks."""
+    parser = command_line(__doc__, STUDIES)
+    parser.add_argument("--tables", nargs="*")
+    parser.add_argument("--changes", nargs="*", help="the names of those to run; all by default")
     options = parser.parse_args()
-    for study, tables, changes in RUNS if "additions" in options.studies else []:
-        contenders = {name: partial(ratab, **change) for name, change in changes.items()}
-        first_draws = (p for p in problems(options.data, study, tables) if p.draw == 0)
-        record(options.results / "ablation.csv", first_draws, contenders, ["val"], cold=False)
-    if "starts" in options.studies:
-        whole = problems(options.data, "all", options.tables)
-        seeded = (problem._replace(draw=seed) for problem in whole for seed in range(DRAWS))
-        few = problems(options.data, "few", options.tables)
-        for study, own in {"all": seeded, "few": few}.items():
-            record(options.results / "starts.csv", own, STARTS[study], ["val"], cold=False)
+    for study in options.studies:
+        names, contenders = STUDIES[study]
+        if options.changes:
+            contenders = {
+                n: contenders[n] for n in ["defaults", *options.changes] if n in contenders
+            }
+        tables = problems(options.data, study, options.tables or names, tuning=True)
+        first_draws = (problem for problem in seeded(tables) if problem.draw == 0)
+        record(options.results / "ablation.csv", first_draws, contenders, cold=False)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 import polars.selectors as cs
-from problems import Problem
+from problems import Part, Problem, for_tuning
+from sklearn.model_selection import KFold, StratifiedKFold
 
 from polars_aepc.tables.roles import named_like_a_key
 
@@ -35,7 +36,7 @@ def fitted_ratab(problem: Problem, **parameters: Any) -> Any:
 
 
 def catboost(problem: Problem, **parameters: Any) -> Predict:
-    """It keeps the iteration that is best on the validation rows."""
+    """It learns from all rows, or keeps the iteration that is best on any validation rows."""
     from catboost import CatBoostClassifier, CatBoostRegressor
 
     kind = CatBoostClassifier if problem.classifies else CatBoostRegressor
@@ -49,8 +50,19 @@ def catboost(problem: Problem, **parameters: Any) -> Predict:
     )
 
 
+def bagged_catboost(problem: Problem) -> Predict:
+    """The mean of five, each of which stops early on another fifth of the rows."""
+    (X, y), kind = problem.train, StratifiedKFold if problem.classifies else KFold
+    members = []
+    for rows in kind(5, shuffle=True, random_state=problem.draw).split(y, y.to_numpy()):
+        train, held = (Part(X[own], y[own]) for own in rows)
+        fold = problem._replace(train=train, validation=held)
+        members.append(catboost(fold, early_stopping_rounds=100))
+    return lambda X: np.mean([predict(X) for predict in members], axis=0)
+
+
 def lightgbm(problem: Problem, **parameters: Any) -> Predict:
-    """Its defaults have no early stopping, so: up to 1,000 trees at a rate of 0.05."""
+    """Up to 1,000 trees at a rate of 0.05, stopped early on a quarter of the rows."""
     from lightgbm import LGBMClassifier, LGBMRegressor, early_stopping
 
     def table(X: pl.DataFrame) -> Any:
@@ -63,9 +75,8 @@ def lightgbm(problem: Problem, **parameters: Any) -> Predict:
 
     kind = LGBMClassifier if problem.classifies else LGBMRegressor
     parameters |= {"n_estimators": 1000, "learning_rate": 0.05}
-    return _fit(
-        problem, kind(random_state=problem.draw, verbose=-1, **parameters), validation, table
-    )
+    model, inner = kind(random_state=problem.draw, verbose=-1, **parameters), for_tuning(problem)
+    return _fit(inner._replace(validation=inner.scored["val"]), model, validation, table)
 
 
 def skrub(problem: Problem) -> Predict:
@@ -74,22 +85,32 @@ def skrub(problem: Problem) -> Predict:
 
     model = tabular_pipeline("classifier" if problem.classifies else "regressor")
     model[-1].set_params(random_state=problem.draw)
-    return _fit(problem._replace(validation=None), model, dict, pl.DataFrame.to_pandas)
+    return _fit(problem, model, dict, pl.DataFrame.to_pandas)
 
 
 def realmlp(problem: Problem) -> Predict:
-    """RealMLP-TD. It takes no missing numbers, so they become the training median."""
+    """RealMLP-TD, with the settings that its authors advise when log loss matters."""
     from pytabkit import RealMLP_TD_Classifier, RealMLP_TD_Regressor
 
+    classifier = partial(RealMLP_TD_Classifier, use_ls=False, val_metric_name="cross_entropy")
+    return _pytabkit(problem, classifier if problem.classifies else RealMLP_TD_Regressor)
+
+
+def tabm(problem: Problem) -> Predict:
+    """TabM with piecewise-linear embeddings, which is the better of its two published forms."""
+    from pytabkit import TabM_D_Classifier, TabM_D_Regressor
+
+    classifier = partial(TabM_D_Classifier, val_metric_name="cross_entropy")
+    kind = classifier if problem.classifies else TabM_D_Regressor
+    return _pytabkit(problem, partial(kind, num_emb_type="pwl"))
+
+
+def _pytabkit(problem: Problem, kind: Callable[..., Any]) -> Predict:
+    """These hold out a fifth, and use any GPU. Missing numbers become the training median."""
     numbers = problem.train.X.select(cs.numeric())
     medians = [pl.col(column.name).fill_null(column.median()) for column in numbers]
-    kind = RealMLP_TD_Classifier if problem.classifies else RealMLP_TD_Regressor
-    return _fit(
-        problem,
-        kind(random_state=problem.draw, device="cpu", n_threads=pl.thread_pool_size()),
-        lambda X, y: {"X_val": X, "y_val": y},
-        lambda X: _with_text(X.with_columns(medians)),
-    )
+    model = kind(random_state=problem.draw, n_threads=pl.thread_pool_size())
+    return _fit(problem, model, dict, lambda X: _with_text(X.with_columns(medians)))
 
 
 def _prepared(X: pl.DataFrame, problem: Problem) -> pl.DataFrame:
@@ -127,9 +148,18 @@ def _fit(
 
 CONTENDERS: dict[str, Callable[[Problem], Predict]] = {
     "catboost": catboost,
+    "bagged_catboost": bagged_catboost,
     "lightgbm": lightgbm,
     "realmlp": realmlp,
+    "tabm": tabm,
     "ratab": ratab,
+    "keep_rows": partial(ratab, keep_rows=True),
+    "low": partial(ratab, effort="low"),
+    "high": partial(ratab, effort="high", keep_rows=True),
     "no_pretraining": partial(ratab, augmentation=None),
 }
-WITH_FEW_LABELS = ("catboost", "ratab", "no_pretraining")
+BY_STUDY = {
+    "all": [name for name in CONTENDERS if name != "no_pretraining"],
+    "rare": ["catboost", "lightgbm", "ratab"],
+    "few": ["catboost", "ratab", "no_pretraining"],
+}

@@ -1,15 +1,22 @@
-"""The tables of `run.py` and `ablate.py`, from their results files."""
+"""The tables of `run.py`, `ablate.py` and `shapes.py`, from their results files."""
 
 from pathlib import Path
 
 import polars as pl
-from ratios import geometric_mean, means_by, ratio, read
+from ratios import geometric_mean, means_by, read
+
+from polars_aepc.display import figure
 
 _NAMES = {
     "catboost": "CatBoost",
     "ratab": "**ours**",
+    "keep_rows": "ours, `keep_rows=True`",
+    "high": 'the same with `effort="high"`',
+    "low": 'ours, `effort="low"`',
     "no_pretraining": "ours, `augmentation=None`",
+    "bagged_catboost": "CatBoost, five folds",
     "realmlp": "RealMLP",
+    "tabm": "TabM",
     "lightgbm": "LightGBM",
 }
 _LABELS = {"all": "all", "few": "200"}
@@ -27,48 +34,72 @@ def over(results: pl.DataFrame, peer: str) -> pl.DataFrame:
 
 def tables(results: Path) -> dict[str, list[list[str]]]:
     """Each table by its name in the docs, with its header first."""
-    test = over(read(results / "accuracy.csv").filter(split="test"), "catboost")
+    scores, ablation = read(results / "accuracy.csv"), read(results / "ablation.csv")
+    test = over(scores, "catboost")
     return {
-        "all labels": _summary(test.filter(study="all"), "all labels", timed=True),
-        "few labels": _summary(test.filter(study="few"), "200 labels, three draws", timed=False),
+        "all labels": _summary(scores.filter(study="all"), "all labels"),
+        "few labels": _summary(scores.filter(study="few"), "200 labels"),
+        "fit times": _times(test.filter(study="all")),
         "by table": _by_table(test),
-        "additions": _additions(over(read(results / "ablation.csv"), "defaults")),
-        "starts": _starts(over(read(results / "starts.csv"), "defaults")),
+        "additions": _additions(over(ablation, "defaults")),
+        "transformers": _transformers(ablation.filter(study="transformers")),
+        "shapes": _shapes(read(results / "shapes.csv")),
     }
 
 
-def _summary(rows: pl.DataFrame, title: str, *, timed: bool) -> list[list[str]]:
-    header = [title, "error", "better on", "worst", "log loss", "1 − AUC", "calibration error"]
-    table = [header + ["fit: median, longest"] * timed]
+def _summary(scores: pl.DataFrame, title: str) -> list[list[str]]:
+    header = [
+        "seeds",
+        "error",
+        "median",
+        "better on",
+        "worst",
+        "log loss",
+        "1 − AUC",
+        "ours over it",
+    ]
+    table, rows, over_ours = [[title, *header]], over(scores, "catboost"), over(scores, "ratab")
     for contender, name in _NAMES.items():
-        if (own := rows.filter(contender=contender)).is_empty():
+        if contender == "catboost" or (own := rows.filter(contender=contender)).is_empty():
             continue
         by_table = means_by(own, pl.col("error"), "table")
         error, *losses = (f"{x:.3f}" for x in own.select(geometric_mean(pl.col(*_SCORES))).row(0))
-        wins = [f"{(by_table < 1).sum()} of {len(by_table)}", f"{by_table.max():.3f}"]
-        # Only fits that had both cores to themselves are comparable.
-        seconds = own["seconds"] if own["cores"].min() > 1 else None
-        time = "" if seconds is None else f"{seconds.median():.2g} s, {seconds.max():.2g} s"
-        wins = ["", ""] if contender == "catboost" else wins
-        table.append(
-            [name, error, *wins, *losses, f"{own['calibration_error'].mean():.3f}"] + [time] * timed
-        )
+        median, worst = (f"{x:.3f}" for x in (by_table.median(), by_table.max()))
+        wins = f"{(by_table < 1).sum()} of {len(by_table)}"
+        ours = over_ours.filter(contender=contender).select(geometric_mean(1 / pl.col("error")))
+        seeds = f"{own.height / len(by_table):.2g}"
+        table.append([name, seeds, error, median, wins, worst, *losses, f"{ours.item():.3f}"])
+    return table
+
+
+def _times(rows: pl.DataFrame) -> list[list[str]]:
+    table = [["first fit", "median", "over CatBoost's", "median of the tables' ratios", "longest"]]
+    # Only fits that had both cores to themselves are comparable.
+    timed = rows.filter(pl.col("cores") > 1)
+    timed = timed.join(timed.filter(contender="ratab"), on=["table", "draw"], how="semi")
+    for contender, name in _NAMES.items():
+        if not (own := timed.filter(contender=contender)).is_empty():
+            seconds, peer = own["seconds"], own["seconds_right"]
+            ratios = (
+                f"{x:.2f}×" for x in (seconds.median() / peer.median(), (seconds / peer).median())
+            )
+            table.append([name, f"{seconds.median():.1f} s", *ratios, f"{seconds.max():.0f} s"])
     return table
 
 
 def _by_table(rows: pl.DataFrame) -> list[list[str]]:
     columns = {
         "ours": ("all", "ratab"),
-        "no pre-training": ("all", "no_pretraining"),
+        "keeping rows": ("all", "keep_rows"),
+        "low effort": ("all", "low"),
+        "CatBoost, five folds": ("all", "bagged_catboost"),
         "RealMLP": ("all", "realmlp"),
-        "LightGBM": ("all", "lightgbm"),
-        "200 labels: ours": ("few", "ratab"),
-        "200 labels: no pre-training": ("few", "no_pretraining"),
+        "ours, 200 labels": ("few", "ratab"),
     }
 
     def cell(table: str, study: str, contender: str) -> str:
         own = rows.filter(table=table, study=study, contender=contender)
-        return f"{own.select(geometric_mean(pl.col('error'))).item():.3f}"
+        return f"{own.select(geometric_mean(pl.col('error'))).item():.3f}" if own.height else ""
 
     names = rows["table"].unique(maintain_order=True)
     body = ([name, *(cell(name, *column) for column in columns.values())] for name in names)
@@ -77,23 +108,40 @@ def _by_table(rows: pl.DataFrame) -> list[list[str]]:
 
 def _additions(rows: pl.DataFrame) -> list[list[str]]:
     changes = rows.filter(pl.col("contender") != "defaults").group_by("contender", "study")
-    means = changes.agg(pl.len(), geometric_mean(pl.col("loss", "error"))).sort(
-        "loss", descending=True
-    )
+    means = changes.agg(pl.len(), geometric_mean(pl.col("loss", "error")))
     return [["change", "labels, tables", "loss", "error"]] + [
-        [_as_code(name), f"{_LABELS[study]}, {n}", f"{loss:.2f}", f"{error:.2f}"]
-        for name, study, n, loss, error in means.iter_rows()
+        [
+            name if " " in name else f"`{name}`",
+            f"{_LABELS[study]}, {n}",
+            f"{loss:.2f}",
+            f"{error:.2f}",
+        ]
+        for name, study, n, loss, error in means.sort("loss", descending=True).iter_rows()
     ]
 
 
-def _as_code(name: str) -> str:
-    return name if " " in name else f"`{name}`"
+def _transformers(rows: pl.DataFrame) -> list[list[str]]:
+    table = [["loss, defaults / Muon without ramps", "FT-Transformer", "T2G-Former"]]
+    for (name,), own in rows.sort("table").group_by("table", maintain_order=True):
+        losses = dict(own.select("contender", pl.coalesce("log_loss", "error")).iter_rows())
+        pairs = (
+            " / ".join(figure(losses[f"{encoder} {recipe}"], 3) for recipe in ("own", "plain"))
+            for encoder in ("ft_transformer", "t2g_former")
+        )
+        table.append([name, *pairs])
+    return table
 
 
-def _starts(rows: pl.DataFrame) -> list[list[str]]:
-    table = [["over the defaults", "labels", "loss", "error"]]
-    changes = rows.filter(pl.col("contender") != "defaults")
-    for (name, study), own in changes.group_by("contender", "study", maintain_order=True):
-        ratios = (ratio(own, pl.col(score), "draw").with_wins for score in ("loss", "error"))
-        table.append([_as_code(name), _LABELS[study], *ratios])
+def _shapes(rows: pl.DataFrame) -> list[list[str]]:
+    header = ["CatBoost", "ours", "over CatBoost's", "error over its", "low effort: the same three"]
+    table = [["seconds", *header]]
+    tasks = [(name, name, "fit") for name in rows["table"].unique(maintain_order=True)]
+    for title, name, step in [*tasks, ("predicting 1 M rows", "1 M rows", "predict")]:
+        peer, *ours = (rows.filter(table=name, contender=c) for c in ("catboost", "ratab", "low"))
+        seconds, error = peer[step].item(), peer["error"].item()
+        default, low = (
+            [figure(time, 2), f"{figure(time / seconds, 2)}×", f"{own_error / error:.2f}"]
+            for time, own_error in (own.select(step, "error").row(0) for own in ours)
+        )
+        table.append([title, figure(seconds, 2), *default, ", ".join(low)])
     return table

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 from catboost import CatBoostClassifier, CatBoostRegressor
 from contenders import ratab
-from problems import plain_problems, problems
+from problems import problems
 
 ROWS = 200
 TABLES = ("california", "adult", "optdigits", "ames", "policies", "artworks", "ridership")
@@ -35,7 +35,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="the folder with index.json")
     parser.add_argument("--tables", nargs="*", default=TABLES)
     options = parser.parse_args()
-    messy = plain_problems(options.data / "messy", "messy", options.tables)
+    messy = problems(options.data / "messy", "messy", options.tables)
     for problem in [*problems(options.data, "all", options.tables), *messy]:
         # How long a network trained has no bearing on this.
         ours = ratab(problem, augmentation=None, finetune_steps=20)

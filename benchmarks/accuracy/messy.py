@@ -7,10 +7,8 @@ The study `tuning` scores held-out training rows, and is the one to choose by.
 
 from contenders import catboost, ratab, skrub
 from ledger import command_line
-from problems import for_tuning, plain_problems
+from problems import for_tuning, problems, seeded
 from record import record
-
-SEEDS = (0, 1)
 
 
 def main() -> None:
@@ -22,11 +20,9 @@ def main() -> None:
 
     contenders = {"catboost": catboost, "skrub": skrub, "ratab": ratab}
     for study in options.studies:
-        tables = plain_problems(options.data, study, options.tables)
+        tables = problems(options.data, study, options.tables)
         tables = map(for_tuning, tables) if study == "tuning" else tables
-        seeded = (problem._replace(draw=seed) for problem in tables for seed in SEEDS)
-        split = "val" if study == "tuning" else "test"
-        record(options.results / "messy.csv", seeded, contenders, [split], cold=True)
+        record(options.results / "messy.csv", seeded(tables), contenders, cold=True)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
 """The problems: each table with all its labels or a few, and one with rare positives."""
 
+import itertools
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 import polars as pl
 
 FEW_LABELS = 200
-DRAWS = 3
+SEEDS = 2
 RARE_TABLE, RARE_SHARE = "bank_marketing", 0.03
 STUDIES = ("all", "rare", "few")
 
@@ -24,8 +25,7 @@ class Part(NamedTuple):
 class Problem(NamedTuple):
     """What a contender may learn from, and the rows that it is scored on.
 
-    With few labels there are no validation rows to learn from: they would be more labels. If the
-    scored rows are the latest, `time` names the column that says so.
+    If the scored rows are the latest, `time` names the column that says so.
     """
 
     study: str
@@ -56,33 +56,38 @@ def tables(folder: Path, names: Collection[str] | None = None) -> Iterator[Table
             yield Table(entry["name"], rows, entry["target"], entry["task"] != "regression")
 
 
-def problems(folder: Path, study: str, names: Collection[str] | None) -> Iterator[Problem]:
-    """The problems of one study, on the named tables or on all of them."""
+def problems(
+    folder: Path, study: str, names: Collection[str] | None, *, tuning: bool = False
+) -> Iterator[Problem]:
+    """The tables as a user has them: all rows but `test` to learn from, and none set aside.
+
+    For `tuning`, only `train` is learned from, and `val` is scored.
+    """
+    times = {e["name"]: e.get("time") for e in json.loads((folder / "index.json").read_text())}
+    split, scored = pl.col("split"), "val" if tuning else "test"
     for name, frame, target, classifies in tables(folder, names):
         if study == "rare" and name != RARE_TABLE:
             continue
-        if study == "rare":
-            frame = _thinned(frame, target)
-        parts = {
-            split: Part(rows.drop(target, "split"), rows[target])
-            for (split,), rows in frame.group_by("split", maintain_order=True)
-        }
-        whole = Problem(study, name, 0, classifies, parts.pop("train"), parts["val"], None, parts)
-        if study == "few":
-            yield from (with_labels(whole._replace(draw=draw), FEW_LABELS) for draw in range(DRAWS))
-        else:
-            yield whole
-
-
-def plain_problems(folder: Path, study: str, names: Collection[str] | None) -> Iterator[Problem]:
-    """The tables as a user has them: all rows but `test` to learn from, and none set aside."""
-    times = {e["name"]: e.get("time") for e in json.loads((folder / "index.json").read_text())}
-    for name, frame, target, classifies in tables(folder, names):
-        train, test = (
-            Part(rows.drop(target, "split"), rows[target])
-            for rows in (frame.filter(pl.col("split") != "test"), frame.filter(split="test"))
+        frame = _thinned(frame, target) if study == "rare" else frame
+        train, held = (
+            _part(frame.filter(mask), target)
+            for mask in (~split.is_in(["test", scored]), split == scored)
         )
-        yield Problem(study, name, 0, classifies, train, None, None, {"test": test}, times[name])
+        yield Problem(study, name, 0, classifies, train, None, None, {scored: held}, times[name])
+
+
+def seeded(problems: Iterable[Problem]) -> Iterator[Problem]:
+    """Each problem with each seed. In the study `few`, the seed also draws its labels."""
+    for problem, seed in itertools.product(problems, range(SEEDS)):
+        own = problem._replace(draw=seed)
+        yield with_labels(own, FEW_LABELS) if own.study == "few" else own
+
+
+def with_validation(folder: Path, names: Collection[str] | None) -> Iterator[Problem]:
+    """The tables as papers have them: `train` to learn from, and `val` to stop early on."""
+    for name, frame, target, classifies in tables(folder, names):
+        train, val, test = (_part(frame.filter(split=s), target) for s in ("train", "val", "test"))
+        yield Problem("all", name, 0, classifies, train, val, None, {"val": val, "test": test})
 
 
 def for_tuning(problem: Problem) -> Problem:
@@ -101,6 +106,10 @@ def with_labels(problem: Problem, count: int) -> Problem:
     order = np.random.default_rng(problem.draw).permutation(len(y))
     few, rest = order[:count], order[count:]
     return problem._replace(train=Part(X[few], y[few]), validation=None, unlabelled=X[rest])
+
+
+def _part(rows: pl.DataFrame, target: str) -> Part:
+    return Part(rows.drop(target, "split"), rows[target])
 
 
 def _thinned(frame: pl.DataFrame, target: str) -> pl.DataFrame:

@@ -16,7 +16,7 @@ import numpy as np
 import polars as pl
 from contenders import Predict, catboost, ratab
 from ledger import Ledger, command_line
-from problems import FEW_LABELS, Part, Problem, problems, with_labels
+from problems import FEW_LABELS, Part, Problem, with_labels, with_validation
 from ratab_findings import plot
 from scores import loss, score
 from sklearn.manifold import TSNE
@@ -97,7 +97,7 @@ class Results:
 
 def run(study: Study, data: Path, results: Results) -> None:
     """Add the scores of each recipe, table and seed."""
-    for whole in problems(data, "all", study.tables):
+    for whole in with_validation(data, study.tables):
         for name, changes in study.recipes.items():
             for seed in range(SEEDS):
                 key = (whole.table, study.noise, name, seed)

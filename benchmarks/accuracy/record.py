@@ -16,25 +16,23 @@ def record(
     path: Path,
     problems: Iterable[Problem],
     contenders: Mapping[str, Callable[[Problem], Predict]],
-    splits: Iterable[str],
     *,
     cold: bool,
 ) -> None:
-    """Run the fits that the file lacks. With `cold`, each first draw compiles from scratch."""
+    """Run the fits that the file lacks. With `cold`, each one compiles from scratch."""
     keys = ("study", "table", "draw", "contender")
     ledger = Ledger(path, keys, ("split", "cores", "seconds", *NAMES))
     for problem in problems:
-        for index, (name, fit) in enumerate(contenders.items()):
+        for name, fit in contenders.items():
             if not ledger.lacks(*problem[:3], name):
                 continue
-            # Compiled code is freed from table to table in any case, or it would pile up.
-            if problem.draw == 0 and (cold or index == 0):
+            if cold:
                 jax.clear_caches()
             start = time.perf_counter()
             predict = fit(problem)
             cost = {"cores": thread_pool_size(), "seconds": f"{time.perf_counter() - start:.1f}"}
-            rows = []
-            for split in splits:
-                X, y = problem.scored[split]
-                rows.append({"split": split, **cost, **score(predict(X), y, problem.train.y)})
+            rows = [
+                {"split": split, **cost, **score(predict(X), y, problem.train.y)}
+                for split, (X, y) in problem.scored.items()
+            ]
             ledger.add((*problem[:3], name), rows)

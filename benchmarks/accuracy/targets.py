@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from contenders import catboost, fitted_ratab, lightgbm, ratab
 from ledger import Ledger, command_line
-from problems import Problem, for_tuning, plain_problems
+from problems import Problem, problems
 from sklearn import metrics
 
 # Each loss's table, its name in LightGBM, and its score.
@@ -29,18 +29,17 @@ LEAST_ROWS = 5000
 def regressions(folder: Path) -> Iterator[Problem]:
     """The clean ones, and then the messy ones."""
     for own in (folder, folder / "messy"):
-        yield from (p for p in plain_problems(own, "targets", None) if not p.classifies)
+        yield from (p for p in problems(own, "targets", None) if not p.classifies)
 
 
 def compare_losses(folder: Path, results: Path) -> None:
-    """LightGBM stops early on a quarter of the training rows."""
+    """Each on one table, beside LightGBM with the same objective."""
     ledger = Ledger(results / "losses.csv", ("loss", "table", "contender"), ("score",))
-    problems = {problem.table: problem for problem in regressions(folder)}
+    by_name = {problem.table: problem for problem in regressions(folder)}
     for loss, (table, objective, score) in LOSSES.items():
-        problem, inner = problems[table], for_tuning(problems[table])
-        stopping = inner._replace(validation=inner.scored["val"])
+        problem = by_name[table]
         fits = {
-            "lightgbm": partial(lightgbm, stopping, objective=objective),
+            "lightgbm": partial(lightgbm, problem, objective=objective),
             "ratab": partial(ratab, problem, loss=loss),
             "ratab_squared": partial(ratab, problem),
         }
