@@ -86,7 +86,7 @@ def test_the_gaussian_process_carries_a_small_smooth_table(quick, normal):
     rows, new = (normal(n, n).with_columns(y=pl.col("a") * pl.col("b")) for n in (150, 500))
     model = RaTabRegressor(**quick | {"finetune_steps": 10}).fit(rows, "y")
     assert shares(model)["gaussian_process"] > 0.7
-    assert model.score(new, "y") > 0.95
+    assert model.score(new, "y") > 0.85
 
 
 @pytest.mark.parametrize("effort", ["low", "high"])

@@ -154,11 +154,11 @@ class TestQuantiles:
         assert np.mean((y < low) | (y > high)) == pytest.approx(1 - coverage, rel=0.25, abs=0.005)
 
     def test_a_network_that_overfits_is_calibrated(self, quick):
-        cells = np.random.default_rng(0).normal(size=(3000, 31))
+        cells = np.random.default_rng(0).normal(size=(10_000, 31))
         X, y = cells[:, 1:], cells[:, 0] + 3 * cells[:, 1]
-        model = RaTabRegressor(**quick).fit(X[:100], y[:100], X_val=X[100:1000], y_val=y[100:1000])
-        low, high = model.predict_interval(X[1000:]).T
-        assert np.mean((low <= y[1000:]) & (y[1000:] <= high)) == pytest.approx(0.9, abs=0.03)
+        model = RaTabRegressor(**quick).fit(X[:100], y[:100], X_val=X[100:4000], y_val=y[100:4000])
+        low, high = model.predict_interval(X[4000:]).T
+        assert np.mean((low <= y[4000:]) & (y[4000:] <= high)) == pytest.approx(0.9, abs=0.02)
 
     def test_they_survive_saving_and_join_a_lazy_query(self, model, normal, tmp_path):
         model.save(tmp_path / "m")

@@ -248,10 +248,11 @@ def test_variants_have_their_own_settings_and_share_the_folds():
     options = {"optimizer": muon([0, 0, 0.02, 0.02, 0.02, 0.02], 100), "steps": 100}
     options["encoder_options"] = {"noise": [0, 0, 0, 0, 9, 9]}
     predictor, _ = finetune(encoders, BATCH, Y, folds=folds, n_variants=3, **options)
-    errors = np.mean((infer(predictor.networks, BATCH)[..., 0] - Y) ** 2, axis=1) / Y.var()
+    members = np.asarray(predictor.by_member(BATCH))
+    errors = np.mean((members[..., 0] - Y) ** 2, axis=1) / Y.var()
     assert (errors[2:4] < 0.1).all()
     assert (errors[[0, 1, 4, 5]] > 0.4).all()
-    even_members = infer(predictor.networks, BATCH)[::2].mean(axis=0)
+    even_members = members[::2].mean(axis=0)
     np.testing.assert_allclose(
         out_of_fold(predictor, BATCH, folds)[::2], even_members[::2], atol=1e-5
     )
