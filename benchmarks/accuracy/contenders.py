@@ -75,6 +75,9 @@ def lightgbm(problem: Problem, **parameters: Any) -> Predict:
 
     kind = LGBMClassifier if problem.classifies else LGBMRegressor
     parameters |= {"n_estimators": 1000, "learning_rate": 0.05}
+    if problem.classifies:
+        # It does not encode the validation rows' classes.
+        problem = problem._replace(train=Part(problem.train.X, problem.train.y.rank("dense") - 1))
     model, inner = kind(random_state=problem.draw, verbose=-1, **parameters), for_tuning(problem)
     return _fit(inner._replace(validation=inner.scored["val"]), model, validation, table)
 
