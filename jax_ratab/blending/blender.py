@@ -56,9 +56,11 @@ class Blender:
 
     def blend(self, predictor: Predictor, rows: Rows) -> Blend:
         """The predictor, with heads that are fitted on all of these rows."""
-        heads = {}
+        if not self._kinds:
+            return Blend(predictor, {}, self._shares)
+        heads, sample = {}, sampled(predictor.task, in_memory(rows))
         for name, kind in self._kinds.items():
-            expansion = kind.fit(predictor.encoders, sampled(predictor.task, in_memory(rows)))
+            expansion = kind.fit(predictor.encoders, sample)
             heads[name] = KernelHead(expansion, np.array(self._links[name]), kind.embedding)
         return Blend(predictor, heads, self._shares)
 

@@ -148,12 +148,13 @@ def for_finetuning(
     # A step's time grows with the number of inputs, so a very wide table gets fewer steps.
     most = min(max(280_000 / RowEmbedding.size_for(layout, n_bins=8), 55), 220)
     # AdamW learns less in a step than Muon does.
-    factor = effort_of(settings).steps * (2 if _adamw_rate(settings, network) else 1)
+    adamw_rate = _adamw_rate(settings, network)
+    factor = effort_of(settings).steps * (2 if adamw_rate else 1)
     steps = round(factor * min(max(n_rows**0.5, 28), most))
     steps = settings.finetune_steps or max(steps, math.ceil(n_rows / size))
     rates, decays = np.array([[own.rate, own.decay] for own in lineup.members]).T
-    if rate := _adamw_rate(settings, network):
-        return Plan(steps, size, adamw(rate * rates, steps))
+    if adamw_rate:
+        return Plan(steps, size, adamw(adamw_rate * rates, steps))
     rates *= settings.learning_rate or 0.015 * min(size / 256, 1) ** 0.25
     # The more rows there are, the less both penalties are needed.
     decay, sparsity = min(14 / n_rows**0.5, 0.5), 0.6 / n_rows
