@@ -40,10 +40,11 @@ def changed(**parameters: Any) -> dict[str, Fit]:
 
 
 def plain_transformer(problem: Problem, **parameters: Any) -> Predict:
-    """With Muon and no ramps, for as many steps of fine-tuning, and twice those of pre-training."""
+    """With the MLP's rates and no ramps, and with over twice the steps."""
     steps = max(round(18 * len(problem.train.y) ** 0.5), 500)
-    plain = {"optimizer": "muon", "n_bins": 0, "pretrain_steps": 600, "finetune_steps": steps}
-    return ratab(problem, **plain, **parameters)
+    plain = {"dropout": 0.05, "n_bins": 0, "pretrain_steps": 600, "finetune_steps": steps}
+    with patch.object(recipe, "_TRANSFORMER_RATE", 1):
+        return ratab(problem, **plain, **parameters)
 
 
 ALL_LABELS: dict[str, Fit] = {

@@ -121,7 +121,7 @@ def _additions(rows: pl.DataFrame) -> list[list[str]]:
 
 
 def _transformers(rows: pl.DataFrame) -> list[list[str]]:
-    table = [["loss, defaults / Muon without ramps", "FT-Transformer", "T2G-Former"]]
+    table = [["loss, defaults / the MLP's rates and no ramps", "FT-Transformer", "T2G-Former"]]
     for (name,), own in rows.sort("table").group_by("table", maintain_order=True):
         losses = dict(own.select("contender", pl.coalesce("log_loss", "error")).iter_rows())
         pairs = (

@@ -13,7 +13,7 @@ from jax_ratab.blending.kernel_ridge import KernelRidge
 from jax_ratab.blending.rows import by_fold, in_memory, sampled
 from jax_ratab.blending.shares import best_shares, prior_shares
 from jax_ratab.networks.batch import sample_positions
-from jax_ratab.tasks import Classification, Predictor, Task, Tweedie, WithQuantiles
+from jax_ratab.tasks import Classification, Predictor, Task, Tweedie, point_task
 from jax_ratab.training import Examples, HeldOut
 
 _FLOORS, _POWERS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3), (0.7, 1.0, 1.4, 2.0, 3.0, 4.5)
@@ -68,8 +68,7 @@ class Blender:
 def _default_link(task: Task) -> tuple[float, float]:
     if isinstance(task, Classification):
         return 0.01, 1.0
-    point = task.point if isinstance(task, WithQuantiles) else task
-    return 0.0 if isinstance(point, Tweedie) else float(np.finfo(np.float32).min), 1.0
+    return 0.0 if isinstance(point_task(task), Tweedie) else float(np.finfo(np.float32).min), 1.0
 
 
 def _best_link(scores: np.ndarray, codes: np.ndarray, weight: np.ndarray) -> tuple[float, float]:

@@ -20,7 +20,7 @@ from jax_ratab.networks.batch import Layout
 from jax_ratab.networks.encoders.embedding import RowEmbedding
 from jax_ratab.pretraining.views import VIEWS
 from jax_ratab.pretraining.views.view import View
-from jax_ratab.tasks import Classification, SquaredError, Task, WithQuantiles
+from jax_ratab.tasks import Classification, SquaredError, Task, point_task
 from jax_ratab.training import Examples, Record, Setting, adamw, as_seen_by, muon
 
 PUBLISHED: Mapping[str, Any] = MappingProxyType(
@@ -39,8 +39,10 @@ PUBLISHED: Mapping[str, Any] = MappingProxyType(
 
 _ADAMW_RATE = 1e-3
 _TRANSFORMERS = ("ft_transformer", "t2g_former")
-# This is divided by the width of its tokens.
-_TRANSFORMER_RATE = 0.15
+# The share of the MLP's rates at which Muon trains a transformer best.
+_TRANSFORMER_RATE = 1 / 3
+# Under a shorter time limit, compiling pre-training would leave too little for fine-tuning.
+_SECONDS_TO_PRETRAIN = 20
 _EMBEDDER = EFFORTS["medium"]._replace(pretrain_steps=600)
 # The batch size for up to so many labelled rows.
 _BATCH_SIZES = {600: 64, 2500: 128, 100_000: 256, 400_000: 512, math.inf: 1024}
@@ -103,7 +105,7 @@ def architecture(settings: ModelSettings, layout: Layout, backend: str) -> Archi
         options = {"n_blocks": settings.n_blocks or 3, "missing_vectors": True}
         if backend == "cpu" and not settings.n_blocks:
             # The published size is too slow for a CPU.
-            options |= {"n_blocks": 2, "width": 32}
+            options |= {"n_blocks": 2, "width": 32, "dropout": 0.0}
     if isinstance(settings.encoder, str):
         options["n_bins"] = n_bins if settings.n_bins is None else settings.n_bins
         sizes = {"width": settings.width, "dropout": settings.dropout}
@@ -114,9 +116,9 @@ def architecture(settings: ModelSettings, layout: Layout, backend: str) -> Archi
 def pretrains(settings: ModelSettings) -> bool:
     """Low effort skips pre-training, unless its steps or another view are asked for."""
     is_asked_for = settings.pretrain_steps or settings.augmentation != "ratab"
-    return settings.augmentation is not None and bool(
-        is_asked_for or effort_of(settings).pretrain_steps
-    )
+    is_wanted = bool(is_asked_for or effort_of(settings).pretrain_steps)
+    has_time = (settings.time_limit or math.inf) >= _SECONDS_TO_PRETRAIN
+    return settings.augmentation is not None and is_wanted and has_time
 
 
 def view(settings: ModelSettings) -> View:
@@ -135,9 +137,10 @@ def for_pretraining(settings: ModelSettings, network: Architecture, n_rows: int)
     """The effort's steps, or 200 epochs of a table that is only a batch or two."""
     size, most = settings.batch_size or 256, effort_of(settings).pretrain_steps or 100
     steps = settings.pretrain_steps or min(most, 200 * math.ceil(n_rows / size))
-    if rate := _adamw_rate(settings, network):
-        return Plan(steps, size, adamw(rate, steps))
-    return Plan(steps, size, muon(settings.learning_rate or 0.01, steps, weight_decay=0.01))
+    if settings.optimizer == "adamw":
+        return Plan(steps, size, adamw(settings.learning_rate or _ADAMW_RATE, steps))
+    rate = settings.learning_rate or 0.01 * _rate_factor(network)
+    return Plan(steps, size, muon(rate, steps, weight_decay=0.01))
 
 
 def for_finetuning(
@@ -148,29 +151,20 @@ def for_finetuning(
     # A step's time grows with the number of inputs, so a very wide table gets fewer steps.
     most = min(max(280_000 / RowEmbedding.size_for(layout, n_bins=8), 55), 220)
     # AdamW learns less in a step than Muon does.
-    adamw_rate = _adamw_rate(settings, network)
-    factor = effort_of(settings).steps * (2 if adamw_rate else 1)
+    factor = effort_of(settings).steps * (2 if settings.optimizer == "adamw" else 1)
     steps = round(factor * min(max(n_rows**0.5, 28), most))
     steps = settings.finetune_steps or max(steps, math.ceil(n_rows / size))
     rates, decays = np.array([[own.rate, own.decay] for own in lineup.members]).T
-    if adamw_rate:
-        return Plan(steps, size, adamw(adamw_rate * rates, steps))
-    rates *= settings.learning_rate or 0.015 * min(size / 256, 1) ** 0.25
+    if settings.optimizer == "adamw":
+        return Plan(steps, size, adamw((settings.learning_rate or _ADAMW_RATE) * rates, steps))
+    rates *= settings.learning_rate or 0.015 * _rate_factor(network) * min(size / 256, 1) ** 0.25
     # The more rows there are, the less both penalties are needed.
     decay, sparsity = min(14 / n_rows**0.5, 0.5), 0.6 / n_rows
     return Plan(steps, size, muon(rates, steps, decay * decays, gate_rate=0.1, sparsity=sparsity))
 
 
-def _adamw_rate(settings: ModelSettings, network: Architecture) -> float | None:
-    """AdamW's peak rate, or None if the optimiser is Muon."""
-    is_transformer = network.encoder in _TRANSFORMERS
-    if (settings.optimizer or ("adamw" if is_transformer else "muon")) == "muon":
-        return None
-    # A transformer without ramps is as published, and keeps the published rate.
-    if not (is_transformer and network.options.get("n_bins")):
-        return settings.learning_rate or _ADAMW_RATE
-    width = network.options.get("width") or 32 * (3 + network.options["n_blocks"])
-    return settings.learning_rate or float(_TRANSFORMER_RATE / width)
+def _rate_factor(network: Architecture) -> float:
+    return _TRANSFORMER_RATE if network.encoder in _TRANSFORMERS else 1
 
 
 def encoder_options(network: Architecture, lineup: Lineup) -> dict[str, Setting]:
@@ -191,7 +185,7 @@ def heads(
     is_ensemble = settings.n_members != 1 and rows.held_out is not None
     if settings.keep_rows:
         kinds["kernel"] = KernelRidge()
-    training, point = rows.training, task.point if isinstance(task, WithQuantiles) else task
+    training, point = rows.training, point_task(task)
     if (
         is_ensemble
         and isinstance(training, Examples)

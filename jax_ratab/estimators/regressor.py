@@ -18,7 +18,15 @@ from jax_ratab.encoding.reading import TrainingTable
 from jax_ratab.encoding.targets import NumericTarget, TargetLike
 from jax_ratab.estimators.supervised import RaTabEstimator
 from jax_ratab.networks.batch import Batch, sample_positions
-from jax_ratab.tasks import LOSSES, AbsoluteError, LossName, Task, Tweedie, WithQuantiles
+from jax_ratab.tasks import (
+    LOSSES,
+    AbsoluteError,
+    LossName,
+    Task,
+    Tweedie,
+    WithQuantiles,
+    point_task,
+)
 from jax_ratab.training import Examples, as_seen_by, rebatch
 from polars_aepc.tables import ColumnError, InputError, ParameterError, TableLike
 
@@ -110,7 +118,7 @@ class RaTabRegressor(MultiOutputMixin, RegressorMixin, RaTabEstimator[NumericTar
     def _to_archive(self) -> tuple[archive.Document, archive.Arrays]:
         document, arrays = super()._to_archive()
         task = self.predictor_.task
-        point = task.point if isinstance(task, WithQuantiles) else task
+        point = point_task(task)
         loss = next(name for name, kind in LOSSES.items() if type(point) is kind)
         return document | {"task": {"loss": loss, "quantiles": point is not task}}, arrays
 

@@ -107,7 +107,7 @@ class ModelSettings:
             columns.
         gates: Whether the MLP learns a scale for each column, with which it can turn one off.
         activation: The MLP's: `"silu"` or `"relu"`.
-        optimizer: `"muon"` or `"adamw"`. By default it is AdamW for a transformer, and else Muon.
+        optimizer: `"muon"` or `"adamw"`.
         pretrain_steps: Batches to pre-train on. By default it follows the effort and the rows.
         learning_rate: The peak rate. By default it follows the optimiser and the batch size.
         batch_size: Rows to a batch. By default it follows the number of rows.
@@ -141,7 +141,7 @@ class ModelSettings:
     n_bins: Annotated[int, _whole(0)] | None = None
     gates: Flag = True
     activation: Activation = "silu"
-    optimizer: Literal["muon", "adamw"] | None = None
+    optimizer: Literal["muon", "adamw"] = "muon"
     pretrain_steps: Count | None = None
     learning_rate: Positive | None = None
     batch_size: Annotated[int, _whole(2)] | None = None

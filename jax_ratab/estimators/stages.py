@@ -1,14 +1,15 @@
 """The training steps of a fit: calling `pretrain` and `finetune` with an estimator's settings."""
 
-import math
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, NamedTuple, Self
 
 import jax
 from flax import nnx
 from sklearn.utils import check_random_state
+from threadpoolctl import threadpool_limits
 
 from jax_ratab.encoding.encoded_table import EncodedTable
 from jax_ratab.encoding.labelled_table import FinetuningRows
@@ -20,12 +21,10 @@ from jax_ratab.estimators.settings import ModelSettings, check_settings
 from jax_ratab.networks.ensemble import Ensemble
 from jax_ratab.networks.initializers import on_device
 from jax_ratab.tasks import Predictor, Task
-from jax_ratab.training import Examples, Record, Trained, finetune, pretrain
+from jax_ratab.training import Examples, Trained, finetune, pretrain
 from polars_aepc.display import progress_bar
 
 _PRETRAINING_SHARE = 0.3
-# Under a shorter time limit, compiling pre-training would leave too little for fine-tuning.
-_SECONDS_FOR_BOTH = 20
 
 
 class Run(NamedTuple):
@@ -53,29 +52,38 @@ def new_encoders(run: Run, architecture: Architecture, table: EncodedTable) -> E
 
 def starting_members(
     run: Run, lineup: Lineup, table: EncodedTable, embedder: RaTabModel | None
-) -> tuple[Architecture, Ensemble[Any], list[Record]]:
-    """The members before fine-tuning: the embedder's, or pre-trained copies and new ones."""
-    settings, variants, history = run.settings, lineup.members, []
+) -> tuple[Architecture, Ensemble[Any]]:
+    """The members before any training in this fit: the embedder's, or new ones."""
+    n_members = len(lineup.members)
     if embedder:
-        network, given, history = (
-            embedder.network_,
-            embedder.encoders_,
-            embedder.history_["pretrain"],
-        )
-        members = [given.member(index % given.size) for index in range(len(variants))]
+        network, given = embedder.network_._replace(members=n_members), embedder.encoders_
     else:
-        network = recipe.architecture(settings, table.encoder.layout, jax.default_backend())
-        encoders = new_encoders(run, network._replace(members=len(variants)), table)
-        members = [encoders.member(index) for index in range(len(variants))]
-        if recipe.pretrains(settings) and (settings.time_limit or math.inf) >= _SECONDS_FOR_BOTH:
-            first = Ensemble.stack(members[:1])
-            first, history = pretrain_encoders(run, network, first, table, _PRETRAINING_SHARE)
-            pairs = zip(variants, members, strict=True)
-            members = [first.member(0) if own.pretrained else new for own, new in pairs]
-    for variant, member in zip(variants, members, strict=True):
+        network = recipe.architecture(run.settings, table.encoder.layout, jax.default_backend())
+        network = network._replace(members=n_members)
+        given = new_encoders(run, network, table)
+    return network, _lined_up(lineup, [given.member(i % given.size) for i in range(n_members)])
+
+
+def pretrain_members(
+    run: Run, network: Architecture, lineup: Lineup, encoders: Ensemble[Any], table: EncodedTable
+) -> Trained[Ensemble[Any]]:
+    """Pre-train the first member, and put copies of it in place of the pre-trained variants'."""
+    first = Ensemble.stack([encoders.member(0)])
+    first, history = pretrain_encoders(run, network, first, table, _PRETRAINING_SHARE)
+    members = [
+        first.member(0) if variant.pretrained else encoders.member(index)
+        for index, variant in enumerate(lineup.members)
+    ]
+    return Trained(_lined_up(lineup, members), history)
+
+
+def _lined_up(lineup: Lineup, members: list[Any]) -> Ensemble[Any]:
+    for variant, member in zip(lineup.members, members, strict=True):
+        # Pre-trained and new members must be in one mode to share a compiled step.
+        member.eval()
         if variant.ramp_scale != 1:
             member.embedding.ramp_scale.set_value(on_device(variant.ramp_scale))
-    return network._replace(members=len(members)), Ensemble.stack(members), history
+    return Ensemble.stack(members)
 
 
 def pretrain_encoders(
@@ -103,22 +111,53 @@ def pretrain_encoders(
         )
 
 
-def finetune_encoders(
-    run: Run,
-    network: Architecture,
-    lineup: Lineup,
-    encoders: Ensemble[Any],
-    task: Task,
-    rows: FinetuningRows,
-    plan: Plan,
-    calibrate: bool,
-    time_share: float = 1,
-) -> Trained[Predictor]:
-    """The encoders with their heads, fine-tuned until half of the steps bring no gain."""
-    training: Any = rows.training
-    validation: Any = rows.validation
-    batch, labels, weight = training if isinstance(training, Examples) else (training, None, None)
-    with _stage(run, "Fine-tuning", plan, time_share) as options:
+class Finetuner(NamedTuple):
+    """Fine-tunes the members of one fit."""
+
+    run: Run
+    network: Architecture
+    lineup: Lineup
+
+    def train(
+        self,
+        encoders: Ensemble[Any],
+        task: Task,
+        rows: FinetuningRows,
+        plan: Plan,
+        calibrate: bool,
+        time_share: float = 1,
+    ) -> Trained[Predictor]:
+        """The encoders with their heads, fine-tuned until half of the steps bring no gain."""
+        with _stage(self.run, "Fine-tuning", plan, time_share) as options:
+            patience = max(plan.steps // 2, 100)
+            return self._call(
+                encoders, task, rows, calibrate=calibrate, patience=patience, **options
+            )
+
+    @contextmanager
+    def compiling(
+        self, encoders: Ensemble[Any], task: Task, rows: FinetuningRows, plan: Plan, calibrate: bool
+    ) -> Iterator[None]:
+        """Compile `train` in another thread while the block runs, by taking one step on a copy.
+
+        Compiling uses about one core, and is a third of a small table's fit. A stream's rows would
+        be read once more for it, and several devices must be given their work in one order, so
+        those are left to compile later. Any error is left for `train` to raise.
+        """
+        one_step = plan._replace(steps=1)._asdict()
+        # Each training loop sets and restores this limit, which two threads would do out of turn.
+        with threadpool_limits(1, user_api="blas"), ThreadPoolExecutor(1) as thread:
+            if isinstance(rows.training, Examples) and jax.device_count() == 1:
+                thread.submit(self._call, encoders, task, rows, calibrate=calibrate, **one_step)
+            yield
+
+    def _call(
+        self, encoders: Ensemble[Any], task: Task, rows: FinetuningRows, **options: Any
+    ) -> Trained[Predictor]:
+        training: Any = rows.training
+        validation: Any = rows.validation
+        is_in_memory = isinstance(training, Examples)
+        batch, labels, weight = training if is_in_memory else (training, None, None)
         return finetune(
             encoders,
             batch,
@@ -127,11 +166,9 @@ def finetune_encoders(
             weight=weight,
             validation=validation,
             folds=rows.folds,
-            n_variants=len(lineup.variants),
-            encoder_options=recipe.encoder_options(network, lineup),
-            calibrate=calibrate,
-            patience=max(plan.steps // 2, 100),
-            seed=run.seed + 3,
+            n_variants=len(self.lineup.variants),
+            encoder_options=recipe.encoder_options(self.network, self.lineup),
+            seed=self.run.seed + 3,
             **options,
         )
 

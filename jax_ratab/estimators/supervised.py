@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -22,7 +21,7 @@ from jax_ratab.estimators.architecture import blend_arrays, restore_blend
 from jax_ratab.estimators.base import RaTabModel
 from jax_ratab.estimators.embedder import RaTabEmbedder
 from jax_ratab.estimators.settings import SupervisedSettings
-from jax_ratab.estimators.stages import Run, finetune_encoders, starting_members
+from jax_ratab.estimators.stages import Finetuner, Run, pretrain_members, starting_members
 from jax_ratab.networks.encoders.protocols import NewEncoder
 from jax_ratab.networks.inference import FrozenModule, infer
 from jax_ratab.tasks import Classification, Predictor, Task, Validation
@@ -142,12 +141,16 @@ class RaTabEstimator(SupervisedSettings, RaTabModel, Generic[T]):
         rows, layout = labelled.rows(validation), labelled.encoder.layout
 
         # Pre-train, and fine-tune. Only a classifier's calibration bears on when to stop.
-        network, encoders, pretraining = starting_members(run, lineup, encoded, embedder)
-        finetuned = partial(finetune_encoders, run, network, lineup, encoders)
+        network, encoders = starting_members(run, lineup, encoded, embedder)
         plan = recipe.for_finetuning(self, network, lineup, table.n_labelled, layout)
+        finetuner, calibrates = Finetuner(run, network, lineup), self.calibrate and classifies
+        pretraining = embedder.history_["pretrain"] if embedder else []
+        if not embedder and recipe.pretrains(self):
+            with finetuner.compiling(encoders, task, rows, plan, calibrates):
+                encoders, pretraining = pretrain_members(run, network, lineup, encoders, encoded)
         refits = table.split_by == "time" and rows.held_out is not None and not validation
-        predictor, finetuning = finetuned(
-            task, rows, plan, self.calibrate and classifies, _TRIAL_SHARE if refits else 1
+        predictor, finetuning = finetuner.train(
+            encoders, task, rows, plan, calibrates, _TRIAL_SHARE if refits else 1
         )
         history = {"pretrain": pretraining, "finetune": finetuning}
 
@@ -159,7 +162,7 @@ class RaTabEstimator(SupervisedSettings, RaTabModel, Generic[T]):
         if refits:
             every_row, task = labelled.all_rows(), self._task_for_the_future(blend.task)
             plan = recipe.for_refitting(plan, finetuning, self.validation_fraction)
-            refit = finetuned(task, every_row, plan, calibrate=False)
+            refit = finetuner.train(encoders, task, every_row, plan, calibrate=False)
             # A refit that the time limit cut far short is worse than none.
             if 2 * refit.history[-1]["step"] >= plan.steps:
                 rows, history["refit"] = every_row, refit.history

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 from jax_ratab.tasks.absolute_error import AbsoluteError
 from jax_ratab.tasks.classification import Classification
 from jax_ratab.tasks.predictor import Network, Predictor
-from jax_ratab.tasks.quantiles import WithQuantiles
+from jax_ratab.tasks.quantiles import WithQuantiles, point_task
 from jax_ratab.tasks.regression import Regression, ScaledRegression, SquaredError
 from jax_ratab.tasks.task import Task, Validation
 from jax_ratab.tasks.tweedie import Gamma, Poisson, Tweedie

@@ -167,3 +167,8 @@ class WithQuantiles(Task):
     def _compressed_on_host(self, target: np.ndarray) -> np.ndarray:
         centre, scale = self._centre_and_scale()
         return np.asarray(np.arcsinh((target - centre) / scale))
+
+
+def point_task(task: Task) -> Task:
+    """The task that gives the prediction, without any quantiles beside it."""
+    return task.point if isinstance(task, WithQuantiles) else task

@@ -189,6 +189,7 @@ def train(
                 state = _judge(state, placement.agree(np.asarray(loss)), progress, stopping)
             is_last = not chunk or progress.n_stalls == len(programs)
             if checkpoints and (is_last or done - progress.saved_at >= checkpoint_every):
+                _require_finite(jax.device_get(unsharded(state.variables).params), "weights", done)
                 progress.saved_at = done
                 checkpoints.save(done, state, copy.deepcopy(vars(progress)))
             if on_progress:

@@ -57,7 +57,7 @@ def test_a_transformer_learns_from_numbers_categories_and_gaps(encoder, decoder,
 @pytest.mark.parametrize(
     ("parameters", "backend", "expected"),
     [
-        ({}, "cpu", (2, 32, 0.05)),
+        ({}, "cpu", (2, 32, 0)),
         ({}, "gpu", (3, 192, 0.1)),
         ({"n_blocks": 4}, "cpu", (4, 256, 0.15)),
         ({"width": 64, "dropout": 0}, "cpu", (2, 64, 0)),
