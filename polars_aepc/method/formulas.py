@@ -13,6 +13,9 @@ from polars_aepc.method.settings import Settings
 
 SIDES = ("lower", "upper")
 
+QUARTILES = {"first_quartile": 0.25, "third_quartile": 0.75}
+"""Where a model describes the body of a column, whichever quantiles its caps are made of."""
+
 ExprOrArray: TypeAlias = Any
 """An expression, or an array: a frame fit also places caps from bounds on the quantiles."""
 

@@ -2,4 +2,4 @@
 
 from polars_aepc.model.keys import Keys, key_column
 from polars_aepc.model.model import Model, load
-from polars_aepc.model.model_file import SCHEMA, Contents
+from polars_aepc.model.model_file import BODY, SCHEMA, Contents

@@ -10,7 +10,7 @@ import polars as pl
 from polars_aepc.display import counted
 from polars_aepc.method import Parameters
 from polars_aepc.model import drift, model_file
-from polars_aepc.model.model_file import Contents
+from polars_aepc.model.model_file import BODY, Contents
 from polars_aepc.tables import ColumnError, require, unused_name
 
 _COLUMNS_SHOWN = 20
@@ -81,8 +81,8 @@ class Model:
         [('x', 102, 1, 1)]
         """
         if self._groups is None:
-            return self._overall.clone()
-        keys, table = self._groups
+            return self._overall.drop(BODY)
+        keys, table = self._groups[0], self._groups[1].drop(BODY)
         repeated = pl.concat([keys.frame.clear(), *[keys.frame] * len(self.columns)], rechunk=True)
         taken = [*table.columns, *keys.names]
         renamed = [

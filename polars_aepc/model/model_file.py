@@ -9,13 +9,24 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from polars_aepc.method import SIDES, Parameters, Scores, Settings
+from polars_aepc.method import QUARTILES, SIDES, Parameters, Scores, Settings
 from polars_aepc.model.keys import Keys
 from polars_aepc.tables import ModelFileError
 from polars_aepc.tables.files import check_format, to_json, write_text
 
 FORMAT = "polars_aepc"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+BODY = {
+    field: dtype
+    for name in QUARTILES
+    for field, dtype in (
+        (name, pl.Float64),
+        (f"below_{name}", pl.Int64),
+        (f"above_{name}", pl.Int64),
+    )
+}
+"""Each quartile, and how many values are below it and above it. Format 1 has none of these."""
 
 SCHEMA = pl.Schema(
     [
@@ -28,6 +39,7 @@ SCHEMA = pl.Schema(
             for side in SIDES
             for field in ("count", *(f"{score}_score" for score in Scores._fields))
         ),
+        *BODY.items(),
     ]
 )
 """What a model holds about a column, in all rows or in one group."""
@@ -102,6 +114,10 @@ def read(path: Path) -> Contents:
 
 def _contents(saved: Document) -> Contents:
     names, groups = list(saved["columns"]), None
+    if saved["format_version"] == 1:
+        for holder in (saved, *saved["groups"]):
+            for record in holder["columns"].values():
+                record |= dict.fromkeys(BODY)
     if saved["by"]:
         keys = Keys.from_json(saved["by"], [group["key"] for group in saved["groups"]])
         groups = keys, _table(names, [group["columns"] for group in saved["groups"]])

@@ -2,9 +2,6 @@
 
 from dataclasses import dataclass
 
-import polars as pl
-
-from polars_aepc.streaming.sources import Batching
 from polars_aepc.tables import InputError
 
 MOST_GROUPS = 100_000
@@ -17,35 +14,32 @@ class Budget:
     """Sizes that trade memory for passes. No result depends on them.
 
     Attributes:
-        values: About how many values are held, over all the columns that are read together.
-        per_column: The least and the most of those that one column gets.
-        per_group: How many a column needs for each group, to finish in a few passes.
-        batch_rows: The most rows that one thread takes at once, so that they stay in its cache.
+        sorted_values: About how many values are sorted in memory at once.
+        searched_values: How many the searches of a block of long columns may hold together.
+        columns: How many long columns make a block.
+        batch_rows: The most rows that are taken at once, so that a column stays in the cache.
+        task_values: About how many values a worker sets aside on its disk, for a fit in groups.
     """
 
-    values: int = 1 << 22
-    per_column: tuple[int, int] = (1 << 16, 1 << 20)
-    per_group: int = 160
+    sorted_values: int = 1 << 22
+    searched_values: int = 1 << 23
+    columns: int = 64
     batch_rows: int = 1 << 17
+    task_values: int = 1 << 30
 
-    def columns_at_once(self, n_groups: int, n_classes: int) -> int:
-        """How many columns share a pass."""
-        needed = max(self.per_column[0], n_groups * self.per_group, n_groups * n_classes)
-        return max(self.values // needed, 1)
+    def columns_at_once(self, rows: int | None) -> int:
+        """How many columns share a pass: if they are short, as many as can be held."""
+        if rows and rows <= self.rows_to_hold(1):
+            return 4 * self.sorted_values // rows
+        return self.columns
 
-    def room(self, n_columns: int, n_groups: int) -> int:
-        """How many values one of the columns in a pass may hold."""
-        return min(self.values // n_columns, max(self.per_column[1], n_groups * self.per_group))
+    def rows_to_hold(self, n_columns: int) -> int:
+        """Up to so many rows, holding these columns and sorting them is quicker than a search."""
+        return 4 * self.sorted_values // max(n_columns, 32)
 
-    def batching(self, n_columns: int, n_groups: int) -> Batching:
-        """Threads pay where counting, not reading, is most of the work, or cores are to spare.
-
-        They take turns at the interpreter's lock between NumPy calls, so they get longer batches.
-        """
-        if n_groups == 1 and pl.thread_pool_size() <= 2:
-            return Batching(self.batch_rows, threaded=False)
-        longer = min(self.values // n_columns, 4 * self.batch_rows)
-        return Batching(max(longer, self.batch_rows), threaded=True)
+    def room(self, n_columns: int) -> int:
+        """How many values one column's search may hold."""
+        return self.searched_values // max(n_columns, 8)
 
 
 def check_limits(n_groups: int, n_classes: int) -> None:

@@ -16,7 +16,7 @@ from polars_aepc.method import PUBLISHED, Settings
 from polars_aepc.model import Model
 from polars_aepc.streaming.choice import Columns
 from polars_aepc.streaming.fit import fit
-from polars_aepc.streaming.sources import Advance, Batching, FrameSource, S, Source
+from polars_aepc.streaming.sources import FrameSource, Job, Pass, S, Source
 from polars_aepc.tables import ParameterError, by_name, require
 from polars_aepc.tables.files import (
     Paths,
@@ -94,7 +94,7 @@ class FileSource:
         index: As a `Table` has it, and so are the `notices`.
     """
 
-    whole = False
+    is_local = is_in_memory = False
 
     def __init__(
         self,
@@ -123,20 +123,26 @@ class FileSource:
             for start, stop in zip(starts, [*starts[1:], None], strict=True)
         ]
 
-    def summarise(
-        self, columns: Sequence[str], empty: Callable[[], S], batching: Batching, advance: Advance
-    ) -> S:
-        """See `Source`."""
-        dtypes = {name: self.schema[name] for name in columns}
-        tasks = (
-            partial(_summarise, part, self._reading, dtypes, empty, batching)
-            for part in self._parts
-        )
-        total = empty()
+    def summarise(self, one_pass: Pass, empty: Callable[[], S]) -> S:
+        """See `Source`. Each slice of a file is a task."""
+        reader, total = self._reader(one_pass), empty()
+        tasks = (partial(reader.summarise, part, empty) for part in self._parts)
         for _, (summary, rows) in self._results(tasks):
             total.merge(summary)
-            advance(rows)
+            one_pass.advance(rows)
         return total
+
+    def run(self, one_pass: Pass, jobs: Sequence[Job[T]]) -> list[T]:
+        """See `Source`. Each job is a task, which reads every file."""
+        reader, results = self._reader(one_pass), {}
+        for number, result in self._results(partial(reader.run, self._parts, job) for job in jobs):
+            results[number] = result
+            one_pass.advance((self.rows or 0) // len(jobs))
+        return [results[number] for number in range(len(jobs))]
+
+    def _reader(self, one_pass: Pass) -> "_SliceReader":
+        dtypes = {name: self.schema[name] for name in one_pass.columns}
+        return _SliceReader(self._reading, dtypes, one_pass.batch_rows)
 
     def _results(self, tasks: Iterable[Callable[[], T]]) -> Iterator[tuple[int, T]]:
         """Each task's number and result, as they arrive."""
@@ -181,18 +187,28 @@ def _describe(
     return table.values.collect_schema(), table.n_rows, cuts, table.index, table.notices()
 
 
-def _summarise(
-    part: _FileSlice,
-    reading: ReadOptions,
-    dtypes: dict[str, pl.DataType],
-    empty: Callable[[], S],
-    batching: Batching,
-) -> tuple[S, int]:
-    rows = combine([read_file(part.file, reading)]).values
-    require(dtypes, rows.collect_schema(), str(part.file))
-    if part.offset or part.length:
-        rows = rows.slice(part.offset, part.length)
-    rows = rows.select(by_name(name).cast(dtype) for name, dtype in dtypes.items())
-    counts: list[int] = []
-    summary = FrameSource(rows).summarise(list(dtypes), empty, batching, counts.append)
-    return summary, sum(counts)
+@dataclass(frozen=True)
+class _SliceReader:
+    """What a worker runs to read these columns of files."""
+
+    reading: ReadOptions
+    dtypes: dict[str, pl.DataType]
+    batch_rows: int
+
+    def summarise(self, part: _FileSlice, empty: Callable[[], S]) -> tuple[S, int]:
+        counts: list[int] = []
+        one_pass = Pass(list(self.dtypes), self.batch_rows, counts.append)
+        return FrameSource(self._rows(part)).summarise(one_pass, empty), sum(counts)
+
+    def run(self, parts: Sequence[_FileSlice], job: Job[T]) -> T:
+        one_pass = Pass(list(self.dtypes), self.batch_rows, lambda rows: None)
+        return job(
+            batch for part in parts for batch in FrameSource(self._rows(part)).batches(one_pass)
+        )
+
+    def _rows(self, part: _FileSlice) -> pl.LazyFrame:
+        rows = combine([read_file(part.file, self.reading)]).values
+        require(self.dtypes, rows.collect_schema(), str(part.file))
+        if part.offset or part.length:
+            rows = rows.slice(part.offset, part.length)
+        return rows.select(by_name(name).cast(dtype) for name, dtype in self.dtypes.items())

@@ -1,10 +1,9 @@
-"""The frame fit: each column's search, a block of columns at a time, and the model at the end."""
+"""The frame fit: a block of columns at a time, and the model at the end."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import replace
+import math
+from collections.abc import Collection
 
 import numpy as np
-import polars as pl
 
 from polars_aepc.display import progress_bar
 from polars_aepc.method import Settings
@@ -13,14 +12,15 @@ from polars_aepc.streaming.budget import Budget
 from polars_aepc.streaming.choice import Columns, choose
 from polars_aepc.streaming.parameters import parameters
 from polars_aepc.streaming.passes import Passes
-from polars_aepc.streaming.search import Search
+from polars_aepc.streaming.positions import Statistics
+from polars_aepc.streaming.reading import Reading
+from polars_aepc.streaming.search import Search, finish
+from polars_aepc.streaming.sorting import by_sorting
 from polars_aepc.streaming.sources import Source
+from polars_aepc.streaming.threads import threads
 
 _SECONDS_BEFORE_PROGRESS = 1.0
 _BUDGET = Budget()
-
-# A column's searches: at True by group, at False of all rows.
-_Searches = dict[str, dict[bool, Search]]
 
 
 @np.errstate(all="ignore")
@@ -40,63 +40,48 @@ def fit(
     if target is None:
         settings.check_without_target()
     names, keys, skipped = choose(source.schema, target, columns, by, exclude, index)
-    found: _Searches = {}
+    overall, by_group, done = [], [], 0
     with progress_bar(show=progress, delay=_SECONDS_BEFORE_PROGRESS) as show:
         passes = Passes(source, target, keys, budget, show)
-        scope = passes.coding.scope
-        scopes = {False: replace(scope, n_groups=None)} | ({True: scope} if keys else {})
-        for block in _blocks(names, budget.columns_at_once(scope.size, scope.n_classes or 0)):
-            rooms = {grouped: budget.room(len(block), s.size) for grouped, s in scopes.items()}
+        no_labels = passes.coding.labels(np.empty(0))
+        while left := len(names) - done:
+            n_blocks = math.ceil(left / budget.columns_at_once(passes.rows))
+            block = names[done : done + math.ceil(left / n_blocks)]
+            passes.remark = f"columns {done + 1}-{done + len(block)} of {len(names)}"
+            done, room = done + len(block), budget.room(len(block))
             searches = {
-                name: {
-                    grouped: Search(s, settings, rooms[grouped], passes.rows, whole=source.whole)
-                    for grouped, s in scopes.items()
-                }
-                for name in block
+                n: Search(settings, room, no_labels, sees_all=source.is_local) for n in block
             }
-            remark = f"columns {names.index(block[0]) + 1}-{names.index(block[-1]) + 1}"
-            skipped |= _search(searches, passes, f"{remark} of {len(names)}", columns is None)
-            found |= {name: search for name, search in searches.items() if name not in skipped}
-        if passes.group_rows is None:
-            passes.read({}, [], "rows")
-    assert passes.group_rows is not None
+            requests = {name: search.request for name, search in searches.items() if search.request}
+            first = passes.read(requests, finds_roles=columns is None, may_hold=True)
+            for name, profile in first.profiles.items():
+                if role := profile.why_no_measurement():
+                    skipped[name] = role
+                    del searches[name]
+            if searches:
+                overall.append(_over_all_rows(searches, first, passes, settings))
+            del first
+            if searches and keys:
+                by_group.append(passes.fit_groups(list(searches), settings))
+        if passes.rows is None:
+            passes.read({})
 
-    def table(grouped: bool, rows: np.ndarray) -> pl.DataFrame:
-        statistics = {name: search[grouped].statistics for name, search in found.items()}
-        return parameters(statistics, rows, settings)
-
-    group_keys, overall = passes.coding.groups, table(False, passes.group_rows.sum(keepdims=True))
-    groups = None if group_keys is None else (group_keys, table(True, passes.group_rows))
+    fitted, coding = [name for name in names if name not in skipped], passes.coding
+    table = parameters(fitted, overall, np.array([passes.rows]), settings)
+    groups = None
+    if coding.groups is not None and coding.sizes is not None:
+        groups = coding.groups, parameters(fitted, by_group, coding.sizes, settings)
     skipped = {name: skipped[name] for name in source.schema if name in skipped}
-    return Model(Contents(target, settings, skipped, overall, groups))
+    return Model(Contents(target, settings, skipped, table, groups))
 
 
-def _blocks(names: Sequence[str], most: int) -> list[Sequence[str]]:
-    """As few blocks as can be, of about equal size."""
-    n_blocks = -(-len(names) // most)
-    ends = [len(names) * i // n_blocks for i in range(1, n_blocks + 1)]
-    return [names[start:end] for start, end in zip([0, *ends], ends, strict=False)]
-
-
-def _search(searches: _Searches, passes: Passes, remark: str, find_roles: bool) -> dict[str, str]:
-    """Run passes until no search asks for more. Gives the columns found to be no measurements."""
-    roles: dict[str, str] = {}
-    shapes = list(searches) if find_roles else []
-    while requests := {
-        name: asked
-        for name, pair in searches.items()
-        if name not in roles and (asked := {g: s.request for g, s in pair.items() if s.request})
-    }:
-        reading = passes.read(requests, shapes, remark)
-        roles |= {
-            name: role
-            for name, shape in reading.shapes.items()
-            if (role := shape.why_no_measurement())
-        }
-        shapes = []
-        while reading.summaries:
-            name, summaries = reading.summaries.popitem()
-            while summaries and name not in roles:
-                grouped, summary = summaries.popitem()
-                searches[name][grouped].advance(summary)
-    return roles
+def _over_all_rows(
+    searches: dict[str, Search], first: Reading, passes: Passes, settings: Settings
+) -> Statistics:
+    """Sort the columns if the first pass could hold them, and otherwise finish their searches."""
+    if held := first.held(searches):
+        with threads() as in_parallel:
+            return by_sorting(held, np.array([first.rows]), settings, in_parallel)
+    for name, search in searches.items():
+        search.advance(first.summaries.pop(name))
+    return finish(searches, lambda requests: passes.read(requests).summaries)

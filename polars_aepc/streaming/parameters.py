@@ -1,28 +1,28 @@
 """From the statistics that searches found to a model's table."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
 from polars_aepc.method import SIDES, Settings, formulas, least_squares
-from polars_aepc.model import SCHEMA
+from polars_aepc.model import BODY, SCHEMA
+from polars_aepc.streaming.positions import Statistics
+from polars_aepc.streaming.sorting import joined
 
 
 def parameters(
-    statistics: Mapping[str, Mapping[str, np.ndarray]], rows: np.ndarray, settings: Settings
+    names: Sequence[str], blocks: Sequence[Statistics], rows: np.ndarray, settings: Settings
 ) -> pl.DataFrame:
     """A row for each column and group, given the groups' `rows`, missing values included."""
-    if not statistics:
+    if not names:
         return SCHEMA.to_frame()
-    found = list(statistics.values())
-    frame = pl.DataFrame(
-        {field: np.concatenate([one[field] for one in found]) for field in found[0]},
-        nan_to_null=True,
-    )
+    found = {field: values.ravel() for field, values in joined(blocks, axis=0).items()}
+    frame = pl.DataFrame(found, nan_to_null=True)
     s = {field: pl.col(field) for field in frame.columns}
-    seen = pl.lit(pl.Series(np.tile(rows, len(found))))
+    seen = pl.lit(pl.Series(np.tile(rows, len(names))))
     fields = {"rows": seen, "missing": seen - s["rows"]}
+    fields |= {name: pl.when(s["rows"] > 0).then(s[name]) for name in BODY}
     alphas = _least_squares(frame, settings) if settings.alpha_rule == "least_squares" else None
     for side in SIDES:
         scores = formulas.scores(s, side, settings)
@@ -36,8 +36,7 @@ def parameters(
             fitted[f"{side}_alpha"] = pl.lit(alphas[f"{side}_alpha"])
         fields |= {name: pl.when(s["rows"] > 0).then(value) for name, value in fitted.items()}
         fields[f"{side}_count"] = s[f"{side}_count"]
-    names = pl.Series(list(statistics), dtype=pl.String)
-    fields["column"] = pl.lit(names.gather(np.arange(len(found)).repeat(len(rows))))
+    fields["column"] = pl.lit(pl.Series(names).gather(np.arange(len(names)).repeat(len(rows))))
     return frame.select(fields[name].cast(dtype).alias(name) for name, dtype in SCHEMA.items())
 
 

@@ -1,93 +1,64 @@
-"""One pass over a block of columns."""
+"""One pass over a block of columns, with all their rows together."""
 
-import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self
 
-import numpy as np
 import polars as pl
 
-from polars_aepc.streaming.coding import Coding
-from polars_aepc.streaming.rows import Rows
-from polars_aepc.streaming.search import Request
-from polars_aepc.streaming.sources import Map
-from polars_aepc.tables import ColumnProfile, unnamed
-
-
-@dataclass
-class Fingerprint:
-    """A checksum of a column and its extremes, which do not depend on the order of its rows."""
-
-    checksum: int = 0
-    low: float = math.inf
-    high: float = -math.inf
-
-    def add(self, values: np.ndarray, salt: np.ndarray | None, *extremes: float) -> None:
-        """Count these values too. `salt` ties each to its group."""
-        bits = values.view(f"u{values.itemsize}")
-        bits = bits if salt is None else bits * salt
-        self.merge(Fingerprint(int(bits.sum(dtype=np.uint64)), *extremes))
-
-    def merge(self, other: "Fingerprint") -> None:
-        """Count the other's values too."""
-        self.checksum = (self.checksum + other.checksum) % 2**64
-        self.low, self.high = min(self.low, other.low), max(self.high, other.high)
+from polars_aepc.streaming.coding import Block, Coding
+from polars_aepc.streaming.fingerprints import Fingerprints
+from polars_aepc.streaming.search import Request, add_block
+from polars_aepc.streaming.threads import Map
+from polars_aepc.tables import ColumnProfile
 
 
 class Reading:
-    """A `Summary` that holds each column's own, and what shows whether the source has changed.
+    """A `Summary` that holds each column's own.
 
     Args:
-        coding: The groups and the target.
-        requests: For each column, makers of its summaries: at True by group, at False of all rows.
-        shapes: Makers of a `ColumnProfile`, for the columns whose role is still to be found.
+        coding: The target.
+        requests: Makers of each column's summary.
+        profiles: Makers of a `ColumnProfile`, for the columns whose role is still to be found.
+        rows_to_hold: While it has no more rows than this, it holds them and makes no summaries.
     """
 
     def __init__(
         self,
         coding: Coding,
-        requests: Mapping[str, Mapping[bool, Request]],
-        shapes: Mapping[str, Callable[[], ColumnProfile]],
+        requests: Mapping[str, Request],
+        profiles: Mapping[str, Callable[[], ColumnProfile]],
+        rows_to_hold: int,
     ) -> None:
-        self._coding = coding
-        self.rows = np.zeros(coding.scope.size, np.int64)
-        self.summaries: dict[str, dict[bool, Any]] = {
-            name: {grouped: empty() for grouped, empty in request.items()}
-            for name, request in requests.items()
-        }
-        self.shapes = {name: empty() for name, empty in shapes.items()}
-        labels = [] if coding.target is None else [coding.target]
-        self.fingerprints = {name: Fingerprint() for name in [*requests, *labels]}
+        self._coding, self._requests, self._rows_to_hold = coding, requests, rows_to_hold
+        self._held: list[Block] = []
+        self.rows, self.fingerprints = 0, Fingerprints()
+        self.summaries: dict[str, Any] = {}
+        self.profiles = {name: empty() for name, empty in profiles.items()}
 
     def add(self, batch: pl.DataFrame, in_parallel: Map) -> None:
         """Count these rows too."""
-        context = self._coding.context(batch)
-        salt = None if context.groups is None else context.groups.astype(np.uint64) * 2 + 1
-        self.rows += context.counts
-        if self._coding.target is not None and context.labels is not None:
-            self.fingerprints[self._coding.target].add(context.labels, salt)
-
-        @np.errstate(all="ignore")
-        def add_column(column: pl.Series) -> None:
-            name = column.name
-            if name in self.shapes:
-                self.shapes[name].add(unnamed(column))
-            x = column.cast(pl.Float64).rechunk().to_numpy()
-            rows = Rows.finite(x, context)
-            self.fingerprints[name].add(x, salt, *rows.extremes)
-            for grouped, summary in self.summaries[name].items():
-                summary.add(rows if grouped else rows.pooled)
-
-        list(in_parallel(add_column, [batch[name] for name in self.summaries]))
+        self.rows += batch.height
+        for name, profile in self.profiles.items():
+            profile.add(batch[name])
+        names = list(self._requests)
+        self._held.append(self._coding.block(batch, names))
+        self.fingerprints.add(self._held[-1], names, self._coding.target)
+        while self._held and self.rows > self._rows_to_hold:
+            self.summaries = self.summaries or {n: new() for n, new in self._requests.items()}
+            add_block(self.summaries.values(), self._held.pop(0), in_parallel)
 
     def merge(self, other: Self) -> None:
-        """Count the other's rows too."""
+        """Count the other's rows too. Neither may hold any."""
         self.rows += other.rows
-        for name, summaries in self.summaries.items():
-            for grouped, summary in summaries.items():
-                summary.merge(other.summaries[name][grouped])
-        for name, shape in self.shapes.items():
-            shape.merge(other.shapes[name])
-        for name, fingerprint in self.fingerprints.items():
-            fingerprint.merge(other.fingerprints[name])
+        self.fingerprints.merge(other.fingerprints)
+        for name, summary in other.summaries.items():
+            if self.summaries.setdefault(name, summary) is not summary:
+                self.summaries[name].merge(summary)
+        for name, profile in self.profiles.items():
+            profile.merge(other.profiles[name])
+
+    def held(self, names: Iterable[str]) -> list[Block]:
+        """All the rows of these columns, if they were few enough to hold."""
+        place = {name: index for index, name in enumerate(self._requests)}
+        kept = [place[name] for name in names]
+        return [Block([block.columns[i] for i in kept], block.labels) for block in self._held]

@@ -1,119 +1,89 @@
-"""The passes over one column, from knowing nothing to its exact statistics."""
+"""The passes over long columns, from knowing nothing to their exact statistics."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from polars_aepc.method import Settings
-from polars_aepc.streaming.cells import Cells
-from polars_aepc.streaming.census import Census
+from polars_aepc.method import SIDES, Settings
+from polars_aepc.streaming.coding import Block
+from polars_aepc.streaming.first_pass import FirstPass
+from polars_aepc.streaming.labels import Labels
+from polars_aepc.streaming.positions import Statistics
 from polars_aepc.streaming.products import Products
-from polars_aepc.streaming.ranks import Ranks, Span
-from polars_aepc.streaming.rows import Scope
+from polars_aepc.streaming.sorting import joined
 from polars_aepc.streaming.tally import Tally
-from polars_aepc.streaming.windows import Location, locate
+from polars_aepc.streaming.threads import Map
+from polars_aepc.streaming.windows import Span, bounds
 
-# In standard errors. A rank that falls outside its window costs a pass, never exactness.
-_MARGIN = 4.5
-# These passes take the cuts that are usually best; later ones those that are sure to make progress.
-_HOPEFUL_PASSES = 3
-_SPARSE_SAMPLE = 1 << 13
-
-Request = Callable[[], Any]
-"""Makes an empty summary, for a pass to fill."""
+Summary = Tally | Products
+Request = Callable[[], Summary]
+"""Makes an empty summary of one column, for a pass to fill."""
 
 
 class Search:
-    """Narrows the windows, a pass at a time, until the caps and the tails are known exactly.
+    """Narrows one column's windows, a pass at a time, until its statistics are exact.
 
-    Args:
-        scope: How the rows are divided and labelled.
-        settings: The constants of the method.
-        room: About how many values it may hold.
-        rows: The source's rows, if known.
-        whole: Whether one summary sees all rows, not a share to be merged.
+    The arguments are `FirstPass`'s.
 
     Attributes:
         request: What the next pass must fill, or None when no more is needed.
-        statistics: Then, for each group, the caps, what `formulas.scores` takes, and for least
-            squares what its steps take.
+        statistics: The result, each as (1, 1).
     """
 
     def __init__(
-        self, scope: Scope, settings: Settings, room: int, rows: int | None, *, whole: bool
+        self, settings: Settings, room: int, no_labels: Labels | None, *, sees_all: bool
     ) -> None:
-        self._scope, self._settings, self._room = scope, settings, room
-        self._passes = 0
-        # Each pass starts from what the earlier ones proved, so the search cannot go in circles.
-        self._proved: Location | None = None
-        stride = 1 + (rows or 0) * 21 // (20 * room)
-        if whole and scope.n_groups is None:
-            # A short column is held whole by the guess, so its sample may as well be sparse.
-            stride = max(stride, room // _SPARSE_SAMPLE)
-        self.request: Request | None = partial(Census, scope, settings, room, stride, whole=whole)
-        self.statistics: dict[str, np.ndarray] = {}
+        self._settings, self._room, self._no_labels = settings, room, no_labels
+        self.request: Request | None = partial(
+            FirstPass, settings, room, no_labels, sees_all=sees_all
+        )
+        self.statistics: Statistics = {}
 
-    def advance(self, summary: Census | Tally | Products) -> None:
+    def advance(self, summary: Summary) -> None:
         """Take the summary that `request` asked for, with all rows in it."""
-        self.request, self._passes = None, self._passes + 1
-        if isinstance(summary, Census):
-            self._after_census(summary)
-        elif isinstance(summary, Tally):
-            ranks = summary.ranks(self._extremes)
-            self._proved = locate(ranks, self._settings, within=self._proved)
-            if not self._conclude(summary, self._proved):
-                self._look_closer(self._proved, ranks, 1)
-        else:
-            self.statistics |= summary.matrices()
+        self.request = None
+        found = summary.matrices() if isinstance(summary, Products) else self._conclude(summary)
+        self.statistics |= {name: np.reshape(value, (1, 1)) for name, value in found.items()}
 
-    def _after_census(self, census: Census) -> None:
-        self._rows, self._extremes, self._labels = census.rows, census.extremes(), census.labels
-        tally = census.guess and census.guess.tally
-        if tally and self._conclude(tally, locate(tally.ranks(self._extremes), self._settings)):
-            return
-        ranks, weight = census.sample.ranks(self._extremes), census.sample.stride
-        location = locate(ranks, self._settings, margin=_MARGIN if weight > 1 else 0)
-        self._proved = None if weight > 1 else location
-        self._look_closer(location, ranks, weight)
-
-    def _look_closer(self, location: Location, ranks: Ranks, weight: int) -> None:
-        hopeful = self._passes < _HOPEFUL_PASSES
-        cells = Cells.around(location, at_gaps=not hopeful)
-        cells = cells.within_memory(ranks, weight, self._room, linear=hopeful)
-        self.request = partial(Tally, self._scope, cells)
-
-    def _conclude(self, tally: Tally, location: Location) -> bool:
-        """Set the statistics, if the tally holds all that they need."""
-        if not location.known:
-            return False
-        found = {"rows": self._rows}
-        if self._labels:
-            found |= {"labels": self._labels.count, "spread": self._labels.spread()}
-        for (side, tail), extreme in zip(location.tails.items(), self._extremes, strict=True):
-            cap, count = tail.cap.low, tail.rows.low
-            found |= {
-                f"{side}_cap": cap,
-                f"{side}_count": count,
-                f"{side}_median": np.where(count > 0, tail.median_excess, np.nan),
-                f"{side}_max": np.where(count > 0, abs(extreme - cap), np.nan),
-            }
-            if self._labels:
-                if (labels := tally.tail_labels(side, cap, count)) is None:
-                    return False
-                found[f"{side}_labels"] = labels.count
-                found[f"{side}_shift"] = self._labels.shift(labels)
-        self.statistics, self._proved = found, None
+    def _conclude(self, tally: Tally) -> Statistics:
+        tally.settle()
+        spans, found = bounds(tally.windows, self._settings)
+        if found is None or (of_labels := tally.label_statistics(spans)) is None:
+            if found is None and isinstance(tally, FirstPass):
+                spans = tally.likely_spans()
+            self.request = partial(Tally, spans, self._room, self._no_labels)
+            return {}
         if self._settings.alpha_rule == "least_squares":
-            self._ask_for_products(tally)
-        return True
+            lower, upper = (np.reshape(found[f"{side}_cap"], 1) for side in SIDES)
+            self.request = partial(Products, lower, upper, tally.totals)
+        return found | of_labels
 
-    def _ask_for_products(self, tally: Tally) -> None:
-        caps = Span(self.statistics["lower_cap"], self.statistics["upper_cap"])
-        labels = self._labels if self._scope.n_classes is None else None
-        self.request = partial(Products, self._scope, caps, labels)
-        if tally.n_kept == self._rows.sum():
-            products = self.request()
-            products.add(tally.kept())
-            self.advance(products)
+
+def finish(
+    searches: Mapping[Any, Search], read: Callable[[dict[Any, Request]], Mapping[Any, Summary]]
+) -> Statistics:
+    """Run passes until no search asks for more, and give the statistics as (columns, 1)."""
+    while requests := {key: own.request for key, own in searches.items() if own.request}:
+        for key, summary in read(requests).items():
+            searches[key].advance(summary)
+    return joined((search.statistics for search in searches.values()), axis=0)
+
+
+def add_block(summaries: Iterable[Summary], block: Block, in_parallel: Map) -> None:
+    """Give each column's summary the block's finite values in that column, and their labels."""
+
+    @np.errstate(all="ignore")
+    def add(pair: tuple[Summary, np.ndarray]) -> None:
+        (summary, x), labels = pair, block.labels
+        if not (np.isfinite(extremes := [x.min(), x.max()]).all()):
+            index = np.isfinite(x).nonzero()[0]
+            x, labels = x.take(index), labels and labels.take(index)
+            extremes = [x.min(initial=np.inf), x.max(initial=-np.inf)]
+        if isinstance(summary, Tally):
+            summary.add(x, labels, Span(*map(float, extremes)))
+        else:
+            summary.add(x, labels)
+
+    list(in_parallel(add, zip(summaries, block.columns, strict=True)))

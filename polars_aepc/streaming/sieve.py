@@ -1,33 +1,37 @@
-"""Counting the bulk of a column with a few comparisons, the fastest thing that NumPy does."""
+"""Counting the bulk of a column with a few comparisons, which are far cheaper than sorting it."""
+
+import math
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from polars_aepc.streaming.cells import Cells
-
 
 class Sieve:
-    """Counts the values of one group in the cells that are neither open nor in a tail."""
+    """Picks out the values in some ranges, and only counts the others.
 
-    def __init__(self, cells: Cells) -> None:
-        real = cells.starts[0] < np.inf
-        wanted = (cells.open | cells.tails["lower"] | cells.tails["upper"])[0, real].tolist()
-        starts = cells.starts[0].tolist()
-        self._bulk = [cell for cell, is_wanted in enumerate(wanted) if not is_wanted]
-        self._n_cells, self._last_is_wanted = len(wanted), wanted[-1]
-        self._cuts = [
-            (cell, starts[cell], wanted[cell - 1] != wanted[cell])
-            for cell in range(1, len(wanted))
-            if not (wanted[cell - 1] and wanted[cell])
-        ]
+    Args:
+        edges: Rising values, which cut the line into cells. A cell includes its lower edge.
+        ranges: The first edge of each wanted range, and the edge after it.
+    """
 
-    def sift(self, x: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """Add the bulk's rows to their cells' `counts`, and give a mask of the other rows."""
-        wanted, below = np.full(len(x), self._last_is_wanted), np.empty(len(x), bool)
-        rows_before = {0: 0, self._n_cells: len(x)}
-        for cell, start, changes in self._cuts:
-            rows_before[cell] = int(np.count_nonzero(np.less(x, start, out=below)))
-            if changes:
-                wanted ^= below
-        for cell in self._bulk:
-            counts[cell] += rows_before[cell + 1] - rows_before[cell]
-        return wanted
+    def __init__(self, edges: Sequence[float], ranges: Iterable[tuple[float, float]]) -> None:
+        starts = np.array([-math.inf, *edges])
+        wanted = np.zeros(len(starts), bool)
+        for low, high in ranges:
+            wanted |= (low <= starts) & (starts < high)
+        self._wanted = wanted
+        # An edge between two wanted cells needs no comparison.
+        self._compared = (~(wanted[:-1] & wanted[1:])).nonzero()[0]
+        self._cuts = starts[1:][self._compared, None]
+        self._boundaries = (wanted[:-1] != wanted[1:])[self._compared].nonzero()[0]
+
+    def sift(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The positions of the wanted values, and how many of the others are below each edge."""
+        is_below = x < self._cuts
+        below = np.zeros(len(self._wanted), np.int64)
+        below[self._compared + 1] = [np.count_nonzero(row) for row in is_below]
+        is_wanted = np.full(len(x), self._wanted[-1])
+        for boundary in self._boundaries:
+            is_wanted ^= is_below[boundary]
+        others = (below[1:] - below[:-1]) * ~self._wanted[:-1]
+        return is_wanted.nonzero()[0], others.cumsum()

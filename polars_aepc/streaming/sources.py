@@ -2,22 +2,24 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple, Protocol, Self, TypeVar
+from typing import NamedTuple, Protocol, Self, TypeVar
 
 import polars as pl
 
+from polars_aepc.streaming.threads import Map, threads
 from polars_aepc.tables import by_name
 
-Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
-Advance = Callable[[int], None]
+T = TypeVar("T")
+Job = Callable[[Iterator[pl.DataFrame]], T]
+"""Makes something of all the batches."""
 
 
-class Batching(NamedTuple):
-    """The most rows in a batch, and whether its columns are counted side by side."""
+class Pass(NamedTuple):
+    """What to read, the most rows in a batch, and what to call with each number of rows done."""
 
-    rows: int
-    threaded: bool
+    columns: Sequence[str]
+    batch_rows: int
+    advance: Callable[[int], None]
 
 
 class Summary(Protocol):
@@ -39,44 +41,55 @@ class Source(Protocol):
     Attributes:
         schema: Their columns.
         rows: How many there are, if that is known without reading them.
-        whole: Whether one summary sees them all, and none are merged.
+        is_local: Whether they are read in this process, so that one summary sees them all.
+        is_in_memory: Whether this process holds them all.
     """
 
     schema: pl.Schema
     rows: int | None
-    whole: bool
+    is_local: bool
+    is_in_memory: bool
 
-    def summarise(
-        self, columns: Sequence[str], empty: Callable[[], S], batching: Batching, advance: Advance
-    ) -> S:
-        """One pass over these columns. It calls `advance` with each number of rows done."""
+    def summarise(self, one_pass: Pass, empty: Callable[[], S]) -> S:
+        """The summary of all rows."""
+
+    def run(self, one_pass: Pass, jobs: Sequence[Job[T]]) -> list[T]:
+        """Each job's result."""
 
 
 class FrameSource:
     """A frame, read in this process. A LazyFrame's number of `rows` may be known."""
 
-    whole = True
+    is_local = True
 
     def __init__(self, frame: pl.DataFrame | pl.LazyFrame, rows: int | None = None) -> None:
-        self._frame = frame
+        self._frame, self.is_in_memory = frame, isinstance(frame, pl.DataFrame)
         self.schema = frame.collect_schema()
         self.rows = frame.height if isinstance(frame, pl.DataFrame) else rows
 
-    def summarise(
-        self, columns: Sequence[str], empty: Callable[[], S], batching: Batching, advance: Advance
-    ) -> S:
+    def summarise(self, one_pass: Pass, empty: Callable[[], S]) -> S:
         """See `Source`."""
-        frame, summary = self._frame, empty()
+        summary = empty()
+        with threads() as in_parallel:
+            for batch in self.batches(one_pass):
+                # With two cores, one is busy reading, and threads only wait for each other.
+                summary.add(batch, in_parallel if pl.thread_pool_size() > 2 else map)
+        return summary
+
+    def run(self, one_pass: Pass, jobs: Sequence[Job[T]]) -> list[T]:
+        """See `Source`."""
+        return [job(self.batches(one_pass)) for job in jobs]
+
+    def batches(self, one_pass: Pass) -> Iterator[pl.DataFrame]:
+        """The rows, in batches of about equal length."""
+        frame, (columns, batch_rows, advance) = self._frame, one_pass
         if isinstance(frame, pl.DataFrame):
             parts = _chunks(pl.DataFrame([frame[name] for name in columns]))
         else:
             parts = frame.select(map(by_name, columns)).collect_batches(engine="streaming")
-        with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-            for batch in _evened(parts, batching.rows):
-                worth_threads = batching.threaded and batch.height * 16 >= batching.rows
-                summary.add(batch, pool.map if worth_threads else map)
-                advance(batch.height)
-        return summary
+        for batch in _evened(parts, batch_rows):
+            yield batch
+            advance(batch.height)
 
 
 def _chunks(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:

@@ -1,161 +1,191 @@
-"""Where the caps and the tails' medians can lie, and which values would settle them."""
+"""What one pass learns of the order of a long column's values."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+import bisect
+import math
+from collections.abc import Hashable, Mapping
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from polars_aepc.method import SIDES, Settings, formulas
-from polars_aepc.streaming.ranks import Ranks, Span
+from polars_aepc.method import QUARTILES, SIDES, Settings
+from polars_aepc.streaming.positions import Order, Statistics, locate
+from polars_aepc.streaming.sketch import Sketch
+
+# With less, a thinned window's error could be as large as the window, which would never narrow.
+_LEAST_CAPACITY = 512
 
 
-class Window(NamedTuple):
-    """A range of values.
+class Span(NamedTuple):
+    """A range of values, with both ends."""
+
+    low: float = -math.inf
+    high: float = math.inf
+
+    def within(self, other: "Span") -> "Span":
+        """Both ends moved inside the other."""
+        return Span(*(min(max(end, other.low), other.high) for end in self))
+
+    def misses(self, other: "Span") -> bool:
+        """Whether the two have no value in common."""
+        return self.low > other.high or self.high < other.low
+
+
+Spans = Mapping[Hashable, Span]
+"""A span for each quantile, cap and tail's median, by the name that `locate` gives it."""
+
+EVERYTHING: Spans = {"all": Span()}
+
+
+def after(value: float) -> float:
+    """The next float."""
+    return math.nextafter(value, math.inf)
+
+
+def thinned_capacity(room: int) -> int:
+    """The capacity of a sketch that cannot be kept whole in this room."""
+    return max(room // 32, _LEAST_CAPACITY)
+
+
+class Windows:
+    """An `Order` that holds the values inside some spans, and counts the rows below their ends.
+
+    Values that equal an end are only counted, so ties take no memory.
 
     Attributes:
-        span: Its ends.
-        open: Where its rows need a closer look.
-        proves: For each end, where the rows before it must be counted even so.
+        spans: The windows.
+        edges: Each end of a window and the float after it, in order.
+        counts: How many values are below each edge.
+        rows: How many values there are.
+        extremes: The least and the greatest of them.
     """
 
-    span: Span
-    open: np.ndarray
-    proves: Sequence[np.ndarray]
-
-
-class Tail(NamedTuple):
-    """Bounds on one side's cap, on the number of rows beyond it, and on their two middle values."""
-
-    cap: Span
-    rows: Span
-    middle: tuple[Span, Span]
-
-    @property
-    def known(self) -> np.ndarray:
-        """Where all three are exact."""
-        middle = self.middle[0].known & self.middle[1].known
-        return np.asarray(self.cap.known & self.rows.known & (middle | (self.rows.high == 0)))
+    def __init__(self, spans: Spans, capacity: float = math.inf) -> None:
+        self.spans, self.rows, self.extremes = spans, 0, Span(math.inf, -math.inf)
+        ends = {end for span in spans.values() for end in span}
+        self.edges = sorted(ends | set(map(after, ends)))
+        self.counts = np.zeros(len(self.edges), np.int64)
+        self._sketches = {span: Sketch(capacity) for span in spans.values() if span.low < span.high}
+        # The edges at which each window's inside starts and stops.
+        self._insides = {
+            span: (self.edges.index(after(span.low)), self.edges.index(span.high))
+            for span in self._sketches
+        }
 
     @property
-    def median_excess(self) -> np.ndarray:
-        """The rows' median distance from the cap, where it is known."""
-        first, second = (abs(value.low - self.cap.low) for value in self.middle)
-        return np.asarray(first + (second - first) / 2)
+    def n_held(self) -> int:
+        """How many values it holds."""
+        return sum(map(len, self._sketches.values()))
+
+    def count(self, rows: int, extremes: Span) -> None:
+        """Note that so many more values exist. Each must also reach `add` or `counts`."""
+        self.rows += rows
+        self.extremes = Span(
+            min(self.extremes.low, extremes.low), max(self.extremes.high, extremes.high)
+        )
+
+    def add(self, values: np.ndarray) -> None:
+        """Count these values below the edges, and hold those that are inside a window."""
+        values = np.sort(values)
+        below = values.searchsorted(self.edges)
+        self.counts += below
+        for span, (start, stop) in self._insides.items():
+            self._sketches[span].add(values[below[start] : below[stop]].copy())
+
+    def merge(self, other: Self) -> None:
+        """Take in the other's values. Its spans are the same."""
+        self.count(other.rows, other.extremes)
+        self.counts += other.counts
+        for span, sketch in self._sketches.items():
+            sketch.merge(other._sketches[span])
+
+    def fit_in(self, room: int) -> None:
+        """Thin the fullest windows, until it holds no more than this or all are thinned."""
+        for sketch in sorted(self._sketches.values(), key=len, reverse=True):
+            if self.n_held > room:
+                sketch.limit(thinned_capacity(room))
+
+    def narrowed(self, spans: Spans) -> "Windows":
+        """The same values in narrower windows. None of its own may have been thinned."""
+        outer = dict.fromkeys(spans, Span()) if self.spans == EVERYTHING else self.spans
+        new = Windows({name: spans[name].within(outer[name]) for name in spans if name in outer})
+        new.count(self.rows, self.extremes)
+        new.counts[:] = [self.below(edge, 1) for edge in new.edges]
+        sources = {span: outer[name] for name, span in new.spans.items()}
+        for span, sketch in new._sketches.items():
+            sketch.add(self._sketches[sources[span]].between(*span))
+        return new
+
+    def value(self, rank: float, direction: int) -> np.float64:
+        """See `Order`."""
+        least, greatest = self.extremes
+        if not 0 < rank < self.rows - 1:
+            return np.float64(least if rank <= 0 else greatest)
+        cell = int(self.counts.searchsorted(rank, "right"))
+        bounds = [
+            self._sketches[span].value(int(rank - self.counts[start]), direction)
+            for span, (start, stop) in self._insides.items()
+            if start < cell <= stop
+        ]
+        if direction < 0:
+            return np.float64(max([least, *self.edges[cell - 1 : cell], *bounds]))
+        ends = [math.nextafter(edge, -math.inf) for edge in self.edges[cell : cell + 1]]
+        return np.float64(min([greatest, *ends, *bounds]))
+
+    def below(self, limit: float, direction: int) -> int:
+        """See `Order`."""
+        if not self.extremes.low < limit <= self.extremes.high:
+            return 0 if limit <= self.extremes.low else self.rows
+        cell = bisect.bisect_left(self.edges, limit)
+        most = int(self.counts[cell]) if cell < len(self.edges) else self.rows
+        if self.edges[cell : cell + 1] == [limit]:
+            return most
+        bounds = [
+            int(self.counts[start]) + self._sketches[span].below(limit, direction)
+            for span, (start, stop) in self._insides.items()
+            if start < cell <= stop
+        ]
+        if direction < 0:
+            return max([int(self.counts[cell - 1]) if cell else 0, *bounds])
+        return min([most, *bounds])
 
 
-@dataclass(frozen=True)
-class Location:
-    """What some ranks say of the two tails, and the windows in which to learn the rest.
+class Sample(NamedTuple):
+    """An `Order` whose bounds allow for a `margin` of so many standard errors around each rank.
 
-    Attributes:
-        ends: For each quantile and median, bounds on the two values that it lies between.
+    It says where the ranks of all rows probably lie, given some of them.
     """
 
-    quantiles: Mapping[float, Span]
-    tails: Mapping[str, Tail]
-    windows: Mapping[Hashable, Window]
-    ends: Sequence[tuple[Span, Span]]
+    windows: Windows
+    margin: float
 
     @property
-    def known(self) -> bool:
-        """Whether nothing is left to learn, in any group."""
-        return all(tail.known.all() for tail in self.tails.values())
+    def rows(self) -> int:
+        """See `Order`."""
+        return self.windows.rows
+
+    def value(self, rank: float, direction: int) -> np.float64:
+        """See `Order`. The second term of the slack covers ranks near either end."""
+        variance = max(rank * (1 - rank / max(self.rows, 1)), 0)
+        slack = math.ceil(self.margin * math.sqrt(variance) + self.margin**2 / 4)
+        return self.windows.value(rank + direction * slack, direction)
+
+    def below(self, limit: float, direction: int) -> int:
+        """See `Order`."""
+        return self.windows.below(limit, direction)
 
 
-def locate(
-    ranks: Ranks, settings: Settings, *, margin: float = 0, within: Location | None = None
-) -> Location:
-    """Carry the bounds on the quantiles through to the caps and the tails.
-
-    Args:
-        ranks: The values seen.
-        settings: Which quantiles make the caps.
-        margin: If the values are a sample, how many standard errors to allow around each rank.
-        within: An earlier location, whose bounds and windows the new ones may not leave.
-    """
-    windows: dict[Hashable, Window] = {}
-    nowhere = np.zeros(len(ranks.rows), bool)
-
-    def inside(name: Hashable, span: Span) -> Span:
-        return span.within(within.windows[name].span) if within else span
-
-    def mark(name: Hashable, span: Span, is_open: np.ndarray, *proves: np.ndarray) -> None:
-        is_open = is_open & within.windows[name].open if within else is_open
-        windows[name] = Window(span, is_open, proves or (nowhere, nowhere))
-
-    neighbours, quantiles, ends = {}, {}, []
-    for level in formulas.quantile_levels(settings):
-        position = (ranks.rows - 1) * level
-        slack = _slack(ranks.rows, level, margin)
-        below, above = _around(ranks, position - slack, position + slack)
-        ends.append((below, above))
-        neighbours[level] = inside(level, Span(below.low, above.high))
-        quantiles[level] = neighbours[level] if margin else _interpolate(below, above, position)
-        if within:
-            quantiles[level] = quantiles[level].within(within.quantiles[level])
-
-    # A quantile or fence that cannot equal a cap has no say in it, and need not be found exactly.
-    # For a fence, it is enough to prove that the quartiles are that far apart, or that close.
-    caps, has_a_say = {}, dict.fromkeys(quantiles, nowhere)
-    apart = close = nowhere
-    for side in SIDES:
-        fence, cap = _fence_and_cap(side, quantiles, settings)
-        caps[side] = cap
-        for level in settings.quartiles:
-            has_a_say[level] = has_a_say[level] | fence.meets(cap)
-        for level in settings.cap_quantiles(side):
-            has_a_say[level] = has_a_say[level] | quantiles[level].meets(cap)
-        beyond = fence.high < cap.low if side == "lower" else fence.low > cap.high
-        apart, close = apart | beyond, close | ~beyond
-    proves = dict(zip(settings.quartiles, [(close, apart), (apart, close)], strict=True))
-    for level, span in neighbours.items():
-        mark(level, span, has_a_say[level], *proves.get(level, ()))
-
-    tails = {}
-    for side in SIDES:
-        cap = inside((side, "cap"), caps[side])
-        count = ranks.below(cap) if side == "lower" else ranks.above(cap)
-        slack = _slack(count.high, 0.5, margin)
-        first, last = (count.low - 1) / 2 - slack, (count.high - 1) / 2 + slack
-        if side == "upper":
-            first, last = ranks.rows - 1 - last, ranks.rows - 1 - first
-        below, above = _around(ranks, first, last)
-        switched_on = np.isfinite(cap.low)
-        mark((side, "cap"), cap, switched_on)
-        mark((side, "median"), inside((side, "median"), Span(below.low, above.high)), switched_on)
-        tails[side] = Tail(cap, count, (below, above))
-    return Location(quantiles, tails, windows, [*ends, *(t.middle for t in tails.values())])
-
-
-def _slack(rows: np.ndarray, level: float, margin: float) -> np.ndarray:
-    """How many ranks a sample's quantile may be off; the second term covers few rows."""
-    return np.asarray(margin * np.sqrt(rows * level * (1 - level)) + margin**2 / 4)
-
-
-def _around(ranks: Ranks, first: np.ndarray, last: np.ndarray) -> tuple[Span, Span]:
-    """The value at or before one fractional rank, and the value at or after another."""
-    before, after = np.floor(first).astype(np.int64), np.ceil(last).astype(np.int64)
-    return ranks.value(before), ranks.value(after)
-
-
-def _interpolate(below: Span, above: Span, position: np.ndarray) -> Span:
-    # The same operations as Polars' quantile, so that ties with a cap fall the same way.
-    quantile = np.fmin(position % 1 * (above.high - below.low) + below.low, above.high)
-    exact = below.known & above.known
-    return Span(np.where(exact, quantile, below.low), np.where(exact, quantile, above.high))
-
-
-def _fence_and_cap(
-    side: str, quantiles: Mapping[float, Span], settings: Settings
-) -> tuple[Span, Span]:
-    """Both rise with every quantile but the far quartile, so their bounds lie at two corners."""
-    near, far = (quantiles[level] for level in settings.near_and_far_quartiles(side))
-    fence = Span(
-        formulas.fence(near.low, far.high, settings), formulas.fence(near.high, far.low, settings)
+def bounds(order: Order, settings: Settings) -> tuple[Spans, Statistics | None]:
+    """The spans that hold all that the statistics need, and those too if nothing is in doubt."""
+    outer, inner = (locate(order, settings, lean) for lean in (1, -1))
+    values = {name: own + inner.needed[name] for name, own in outer.needed.items()}
+    spans = {name: Span(float(min(own)), float(max(own))) for name, own in values.items()}
+    # A quantile that cannot equal a cap has no say in it, and need not be found exactly.
+    for level in {*settings.lower_quantiles, *settings.upper_quantiles}:
+        is_quartile = level in (*settings.quartiles, *QUARTILES.values())
+        if not is_quartile and all(spans[level].misses(spans[side, "cap"]) for side in SIDES):
+            del spans[level]
+    first, second = (
+        [*own.statistics.values(), *(value for name in spans for value in own.needed[name])]
+        for own in (outer, inner)
     )
-    low, high = (
-        formulas.cap(side, fence[end], {q: span[end] for q, span in quantiles.items()}, settings)
-        for end in (0, 1)
-    )
-    return fence, Span(low, high)
+    return spans, outer.statistics if np.array_equal(first, second, equal_nan=True) else None

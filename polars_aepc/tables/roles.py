@@ -59,13 +59,17 @@ class ColumnProfile:
     def of(cls, column: pl.Series) -> Self:
         """The profile of a column that is in memory."""
         profile = cls(column.name, column.dtype)
-        profile.add(unnamed(column))
+        profile.add(column)
         return profile
 
     def add(self, column: pl.Series) -> None:
         """Count these values too."""
+        # Most floats show in their first value that they are not whole, and that check is quick.
+        if self._may_have_role and self._dtype.is_float() and len(column):
+            self._may_have_role = not (column.item(0) or 0) % 1 > 0
         if not self._may_have_role:
             return
+        column = unnamed(column)
         values = column.filter(column.is_finite() if self._dtype.is_float() else ~column.is_null())
         self._may_have_role = is_integral(self._dtype) or (values.cast(pl.Float64) % 1 == 0).all()
         self._extend(len(values), [values.min(), values.max()], values)

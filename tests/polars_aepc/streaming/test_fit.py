@@ -75,7 +75,8 @@ def counted(versions, reads):
 
 
 def small(values, batch_rows=500):
-    return Budget(values, per_column=(values // 2, values), per_group=8, batch_rows=batch_rows)
+    """So many values are sorted at once, held by a column's search, and set aside by a task."""
+    return Budget(values, 8 * values, batch_rows=batch_rows, task_values=4 * values)
 
 
 def assert_matches_expression(model, frame, target, options):
@@ -139,7 +140,7 @@ def test_many_groups_of_tied_values_settle():
     frame = pl.DataFrame({"x": rng.gamma(2, 20, n).round(), "g": rng.integers(1000, size=n)})
     # An endless search would come to the empty version, and fail.
     source = FrameSource(counted([[frame]] * 8 + [[frame.clear()]], []))
-    model = fit(source, None, "x", "g", SETTINGS[0], budget=Budget(160_000, (1, 1)))
+    model = fit(source, None, "x", "g", SETTINGS[0], budget=small(160_000, 100_000))
     assert_matches_expression(model, frame, None, SETTINGS[0])
 
 
@@ -174,7 +175,8 @@ def test_the_same_rows_give_the_same_model_to_the_bit():
 def test_many_columns_are_read_in_blocks():
     frame, reads = pl.DataFrame(np.random.default_rng(0).lognormal(size=(50, 150))), []
     model = counted([[frame]], reads).aepc.fit("column_0")
-    assert [len(columns) for columns in reads] == [50, 51, 51]
+    # The first block shows that the rest are short enough to be read together.
+    assert [len(columns) for columns in reads] == [51, 100]
     expected = frame.select(pl.exclude("column_0").aepc.fit("column_0"))
     assert [model.parameters(name) for name in model.columns] == [
         pytest.approx(parameters) for parameters in expected.row(0)
@@ -202,16 +204,16 @@ def test_a_source_that_changes_is_an_error(change, message):
     ("change", "message"),
     [
         (pl.col("g") + 1, "new values in 'g'"),
-        (pl.col("g").replace(3, 4), "rows in other groups"),
-        (pl.col("g").reverse(), "other values in 'x'"),
+        (pl.col("g").replace(3, 4), "other numbers of rows in the groups"),
+        (pl.col("x") * 2, "other values in 'x'"),
         (pl.col("y") + "?", "new values in 'y'"),
     ],
 )
 def test_groups_and_classes_that_change_are_an_error(change, message):
     frame = table("heavy tails", "rising", 3000, seed=0, labels="classes")
-    source = FrameSource(counted([[frame], [frame], [frame.with_columns(change)]], []))
+    source = counted([[frame], [frame], [frame.with_columns(change)]], [])
     with pytest.raises(aepc.SourceChangedError, match=message):
-        fit(source, "y", "x", "g", SETTINGS[0], budget=small(256))
+        source.aepc.fit("y", columns="x", by="g")
 
 
 def test_the_same_rows_in_another_order_are_no_change():
