@@ -1,24 +1,29 @@
 """The AEPC fit as one native aggregation."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import cache, partial
 
 import polars as pl
 
-from polars_aepc.expressions.transform import transform_with
+from polars_aepc.expressions.transform import soften, with_struct
 from polars_aepc.method import (
+    PAIRS,
     SIDES,
-    Bound,
+    Named,
     Parameters,
     Settings,
     aggregate,
     formulas,
     least_squares,
+    let,
+    let_scalars,
     pack,
     target,
 )
-from polars_aepc.tables import ParameterError, as_float64, by_name
+from polars_aepc.method.target import TargetStatistics
+from polars_aepc.tables import as_float64, by_name
 
-_Labelled = tuple[pl.Expr, target.TargetStatistics] | None
+_Labelled = tuple[pl.Expr, TargetStatistics] | None
 
 
 def fit(columns: pl.Expr, y: str | pl.Expr | None, settings: Settings) -> pl.Expr:
@@ -34,7 +39,7 @@ def fit(columns: pl.Expr, y: str | pl.Expr | None, settings: Settings) -> pl.Exp
 
 def fit_transform(columns: pl.Expr, y: str | pl.Expr | None, settings: Settings) -> pl.Expr:
     """Each column softened with its own fit."""
-    return _for_each(columns, y, settings, transform_with, lambda x: x)
+    return _for_each(columns, y, settings, partial(with_struct, step=soften), lambda x: x)
 
 
 def _for_each(
@@ -54,7 +59,8 @@ def _for_each(
             labels, labels_dtype = inputs[1]
             if labels.meta.output_name() == name:
                 return on_target(x).alias(name)
-            labelled = labels, target.for_dtype(labels.meta.output_name(), labels_dtype)
+            kind = target.for_dtype(labels.meta.output_name(), labels_dtype)
+            labelled = kind.labels(labels), kind
         rule = _by_score if settings.alpha_rule == "score" else _by_least_squares
         return on_fitted(x, dtype, rule(as_float64(x, dtype), labelled, settings)).alias(name)
 
@@ -64,127 +70,144 @@ def _for_each(
     return pl.pipe_with_dtype([columns, *targets], plan)
 
 
-def _by_least_squares(x: pl.Expr, labelled: _Labelled, settings: Settings) -> pl.Expr:
-    assert labelled is not None
-    y, kind = labelled
-    if kind.has_classes:
-        raise ParameterError(
-            f"The target {y.meta.output_name()!r} holds classes, and an expression fits "
-            "least-squares alphas to numbers only. Use frame.aepc.fit, or cast two classes to 0/1."
-        )
-    caps = aggregate(
-        _quantiles(x, settings),
-        lambda quantiles: pack({f"{side}_cap": _cap(side, quantiles, settings) for side in SIDES}),
-    )
-    steps = [_covariances, _inputs, *least_squares.steps(settings)]
-
-    def with_alphas(rows: Bound) -> pl.Expr:
-        low, high = (rows["caps"].first().struct.field(name) for name in Parameters._fields[:2])
-        alphas = _chain(_parts(rows["x"], rows["y"], low, high), steps)
-        return aggregate({"lower_cap": low, "upper_cap": high, "alphas": alphas}, _with_caps)
-
-    return aggregate({"x": x, "y": kind.labels(y), "caps": caps}, with_alphas)
-
-
 def _by_score(x: pl.Expr, labelled: _Labelled, settings: Settings) -> pl.Expr:
-    """The published rule. `aggregate` is slow, so it gets only totals and the outer rows."""
-    quantiles = _quantiles(x, settings)
-    totals, columns, kind = {"rows": x.is_finite().sum(), **quantiles}, {"x": x}, None
-    if labelled:
-        y, kind = labelled
-        y = columns["y"] = kind.labels(y)
-        totals["y"] = kind.totals(y.filter(x.is_finite() & kind.is_labelled(y)))
-    low, high = settings.lower_quantiles[1], settings.upper_quantiles[0]
-    outer = ~x.is_between(quantiles[str(low)], quantiles[str(high)])
-    totals["outer"] = pack(columns).filter(outer).implode()
-    return aggregate(
-        totals,
-        lambda bound: aggregate(
-            _statistics(bound, kind, settings), lambda s: _parameters(s, settings)
-        ),
-    )
+    """The published rule. All but the totals is worked out from the few outer rows."""
+    y, kind = labelled or (None, None)
+    totals = _totals(x, y, settings)
+    if y is not None and kind:
+        totals["y"] = y.filter(x.is_finite() & kind.is_labelled(y)).implode()
+    return let_scalars(totals, _parameters_by_score(kind, settings))
 
 
-def _quantiles(x: pl.Expr, settings: Settings) -> Bound:
+def _totals(x: pl.Expr, y: pl.Expr | None, settings: Settings) -> dict[str, pl.Expr]:
+    """What takes a pass over the column: four quantiles, and the rows beyond the outer two.
+
+    Those rows hold both tails, and the other quantiles that the caps are made of.
+    """
     finite = x.filter(x.is_finite())
-    return {str(q): finite.quantile(q, "linear") for q in formulas.quantile_levels(settings)}
-
-
-def _cap(side: str, quantiles: Bound, settings: Settings) -> pl.Expr:
-    at = {level: quantiles[str(level)] for level in formulas.quantile_levels(settings)}
-    near, far = (at[level] for level in settings.near_and_far_quartiles(side))
-    cap: pl.Expr = formulas.cap(side, formulas.fence(near, far, settings), at, settings)
-    return cap.first()
-
-
-def _statistics(totals: Bound, kind: target.TargetStatistics | None, settings: Settings) -> Bound:
-    """Everything that the alphas depend on, one value each."""
-    outer = totals["outer"].explode(empty_as_null=False).struct
-    x = outer.field("x")
-    statistics = {"rows": totals["rows"].first(), **(kind.overall(totals["y"]) if kind else {})}
-    for side in SIDES:
-        cap = _cap(side, totals, settings)
-        in_tail = x.is_finite() & (x < cap if side == "lower" else x > cap)
-        excess = (x.filter(in_tail) - cap).abs()
-        statistics |= {
-            f"{side}_cap": cap,
-            f"{side}_count": excess.len(),
-            f"{side}_median": excess.median(),
-            f"{side}_max": excess.max(),
-        }
-        if kind:
-            y = outer.field("y")
-            tail_labels = y.filter(in_tail & kind.is_labelled(y))
-            statistics |= {
-                f"{side}_labels": tail_labels.len(),
-                f"{side}_shift": kind.shift(totals["y"], tail_labels),
-            }
-    return statistics
-
-
-def _parameters(s: Bound, settings: Settings) -> pl.Expr:
-    def alpha(side: str) -> pl.Expr:
-        value = formulas.alpha(formulas.scores(s, side, settings), settings)
-        return pl.when(s["rows"] > 0).then(value)
-
-    parameters = Parameters(s["lower_cap"], s["upper_cap"], alpha("lower"), alpha("upper"))
-    return pack(parameters._asdict()).first()
-
-
-def _parts(x: pl.Expr, y: pl.Expr, low: pl.Expr, high: pl.Expr) -> Bound:
-    labelled = x.is_finite() & y.is_finite()
-    x, y = x.filter(labelled), y.filter(labelled)
-    clipped = x.clip(low, high)
-    # Measuring from the first row keeps the digits of values far from zero, and makes those that
-    # never vary exactly 0.
+    low = finite.quantile(settings.lower_quantiles[1], "higher")
+    high = finite.quantile(settings.upper_quantiles[0], "lower")
+    rows = pack({"x": x} if y is None else {"x": x, "y": y})
     return {
-        "0": clipped - clipped.first(),
-        "1": (x - low).clip(upper_bound=0),
-        "2": (x - high).clip(lower_bound=0),
-        "y": y - y.first(),
+        "rows": x.is_finite().sum().cast(pl.Int64),
+        **{f"quartile {level}": finite.quantile(level, "linear") for level in settings.quartiles},
+        "lower_limit": low,
+        "upper_limit": high,
+        "outer": rows.filter(~x.is_between(low, high)).implode(),
     }
 
 
-def _covariances(v: Bound) -> Bound:
-    def covariance(a: object, b: object) -> pl.Expr:
-        return pl.cov(v[str(a)], v[str(b)], ddof=0)
+def _caps(settings: Settings) -> list[Named]:
+    """Steps from the totals to the caps. They also sort the `outer` rows, and list their `x`."""
+    f, each = pl.field, pl.element()
+    x = each.struct.field("x")
 
-    S = {f"S{i}{j}": covariance(i, j) for i, j in least_squares.PAIRS}
-    return S | {f"d{i}": covariance(i, "y") / v["y"].std(ddof=0) for i in range(3)}
+    def value(side: str, rank: pl.Expr) -> pl.Expr:
+        """The ranks that are not among the outer rows hold ties with the limit."""
+        index = rank.cast(pl.Int64) - (0 if side == "lower" else f("rows"))
+        further_out = pl.min_horizontal if side == "lower" else pl.max_horizontal
+        return further_out(f("x").list.get(index, null_on_oob=True), f(f"{side}_limit"))
+
+    neighbours: dict[str, pl.Expr] = {}
+    caps = {}
+    for side in SIDES:
+        quantiles = {}
+        for level in settings.cap_quantiles(side):
+            position, names = (
+                (f("rows") - 1) * float(level),
+                [f"{side} {level} {i}" for i in (0, 1)],
+            )
+            ranks = position.floor(), position.ceil()
+            neighbours |= {name: value(side, rank) for name, rank in zip(names, ranks, strict=True)}
+            quantiles[level] = formulas.interpolate(f(names[0]), f(names[1]), position)
+        near, far = (f(f"quartile {level}") for level in settings.near_and_far_quartiles(side))
+        fence = formulas.fence(near, far, settings)
+        caps[f"{side}_cap"] = formulas.cap(side, fence, quantiles, settings)
+    return [
+        {"outer": f("outer").list.filter(x.is_finite()).list.eval(each.sort_by(x))},
+        {"x": f("outer").list.eval(x)},
+        neighbours,
+        caps,
+    ]
 
 
-def _inputs(v: Bound) -> Bound:
-    return {**v, **{f"A{i}{j}": v[f"d{i}"] * v[f"d{j}"] for i, j in least_squares.PAIRS}}
+@cache
+def _parameters_by_score(kind: TargetStatistics | None, settings: Settings) -> pl.Expr:
+    """From a struct of the totals to the parameters. It is the same for every column."""
+    f, each = pl.field, pl.element()
+    tails: dict[str, pl.Expr] = {}
+    excesses, labels, shifts = {}, {}, {}
+    for side in SIDES:
+        excess = f(f"{side}_excess")
+        distance = f("lower_cap") - f("x") if side == "lower" else f("x") - f("upper_cap")
+        excesses[f"{side}_excess"] = distance.list.filter(each > 0)
+        tails |= {
+            f"{side}_count": excess.list.len(),
+            f"{side}_median": excess.list.median(),
+            f"{side}_max": excess.list.max(),
+        }
+        if kind:
+            y, count = f("outer").list.eval(each.struct.field("y")), excess.list.len()
+            own = y.list.head(count) if side == "lower" else y.list.tail(count)
+            labels[f"{side}_y"] = own.list.filter(kind.is_labelled(each))
+            shifts[f"{side}_labels"] = f(f"{side}_y").list.len()
+            shifts[f"{side}_shift"] = kind.shift(f(f"{side}_y"))
+    steps = [*_caps(settings), excesses, tails]
+    if kind:
+        steps += [{**labels, "labels": f("y").list.len()}, *kind.totals(), shifts]
+    statistics = {name: f(name) for step in steps for name in step} | {"rows": f("rows")}
+    alphas = {
+        f"{side}_alpha": formulas.alpha(formulas.scores(statistics, side, settings), settings)
+        for side in SIDES
+    }
+    return _parameters([*steps, alphas])
 
 
-def _chain(values: Bound, steps: Sequence[Callable[[Bound], Bound]]) -> pl.Expr:
-    """A struct of what the last step makes, each step's values being computed once."""
-    if not steps:
-        return pack(values).first()
-    return aggregate(values, lambda bound: _chain(steps[0](bound), steps[1:]))
+def _by_least_squares(x: pl.Expr, labelled: _Labelled, settings: Settings) -> pl.Expr:
+    assert labelled is not None
+    y, kind = labelled
+    caps = let_scalars(_totals(x, None, settings), _only_caps(settings))
+    rows = pack({"x": x, "y": y}).filter(x.is_finite() & kind.is_labelled(y)).implode()
+    sums = aggregate({"caps": caps, "rows": rows}, lambda v: _matrices(v["caps"], v["rows"], kind))
+    return let_scalars({"sums": sums}, _parameters_by_least_squares(settings))
 
 
-def _with_caps(v: Bound) -> pl.Expr:
-    fitted = pl.when(v["lower_cap"].is_not_null())
-    alphas = (fitted.then(v["alphas"].struct.field(name)) for name in Parameters._fields[2:])
-    return pack(Parameters(v["lower_cap"], v["upper_cap"], *alphas)._asdict()).first()
+@cache
+def _only_caps(settings: Settings) -> pl.Expr:
+    return let(pl.element(), _caps(settings), pl.struct(pl.field(f"{s}_cap") for s in SIDES))
+
+
+def _matrices(caps: pl.Expr, rows: pl.Expr, kind: TargetStatistics) -> pl.Expr:
+    """A struct of the `caps`, and of `S` and `A` for a list of the labelled `rows`."""
+    low, high = (caps.struct.field(f"{side}_cap").first() for side in SIDES)
+    x, y = (rows.explode(empty_as_null=False).struct.field(name) for name in "xy")
+
+    def of_clipped(v: Named) -> pl.Expr:
+        # Measuring from the first row keeps the digits of values far from zero, and makes those
+        # that never vary exactly 0.
+        clipped, excess = v["clipped"], v["x"] - v["clipped"]
+        parts = clipped - clipped.first(), excess.clip(upper_bound=0), excess.clip(lower_bound=0)
+        return aggregate({**dict(zip("012", parts, strict=True)), "y": v["y"]}, of_parts)
+
+    def of_parts(v: Named) -> pl.Expr:
+        parts = [v[name] for name in "012"]
+        S = pack({f"S{i}{j}": pl.cov(parts[i], parts[j], ddof=0) for i, j in PAIRS})
+        return pack({"S": S, "A": kind.explained(parts, v["y"])})
+
+    matrices = aggregate({"x": x, "clipped": x.clip(low, high), "y": y}, of_clipped)
+    return pack({"caps": caps.first(), "matrices": matrices})
+
+
+@cache
+def _parameters_by_least_squares(settings: Settings) -> pl.Expr:
+    caps, matrices = (pl.field("sums").struct[name].struct for name in ("caps", "matrices"))
+    inputs = {f"{side}_cap": caps[f"{side}_cap"] for side in SIDES}
+    inputs |= {name: matrices[name[0]].struct[name] for name in least_squares.INPUTS}
+    return _parameters([inputs, *least_squares.steps(settings)])
+
+
+def _parameters(steps: list[Named]) -> pl.Expr:
+    """The four parameters that the steps end in, which are null if no value was finite."""
+    is_fitted = pl.field("lower_cap").is_not_null()
+    fields = (pl.when(is_fitted).then(pl.field(name)).alias(name) for name in Parameters._fields)
+    return let(pl.element(), steps, pl.struct(fields))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import polars as pl
 
-from polars_aepc.method import Parameters, formulas, map_rows
+from polars_aepc.method import Parameters, formulas, let, pack
 from polars_aepc.model import Model
 from polars_aepc.tables import ParameterError, as_float64, require
 
@@ -15,11 +15,12 @@ Step = Callable[[pl.Expr, pl.DataType, Parameters | None], pl.Expr]
 """Takes a column, its dtype and its parameters, which are None if the fit left it out."""
 
 
-def transform_with(x: pl.Expr, dtype: pl.DataType, fit: pl.Expr) -> pl.Expr:
-    """One column softened with an aggregation, which is evaluated only once."""
-    return map_rows(
-        {"x": x, "fit": fit}, lambda rows: soften(rows["x"], dtype, _unpack(rows["fit"].first()))
-    )
+def with_struct(x: pl.Expr, dtype: pl.DataType, struct: pl.Expr, step: Step) -> pl.Expr:
+    """A step with the parameters in a struct, which may be a fit and so is evaluated only once."""
+    name = x.meta.output_name()
+    fields = {field: pl.field("parameters").struct.field(field) for field in Parameters._fields}
+    result = step(pl.field("x").alias(name), dtype, Parameters(*map(pl.field, fields)))
+    return let(pack({"x": x, "parameters": struct}), [fields], result)
 
 
 def soften(x: pl.Expr, dtype: pl.DataType, parameters: Parameters | None) -> pl.Expr:
@@ -50,7 +51,7 @@ def restore_or_fail(x: pl.Expr, dtype: pl.DataType, parameters: Parameters | Non
     if parameters is None:
         return restored
     hard_clip, message = formulas.is_hard_clip(parameters), no_inverse(x.meta.output_name())
-    if hard_clip.meta.root_names():
+    if not parameters.lower_alpha.meta.is_literal():
         # Only the running query knows these alphas. Polars has no expression that raises, but a
         # failed cast quotes its text.
         failure = pl.when(hard_clip).then(pl.lit(message)).cast(pl.Float64)
@@ -97,7 +98,7 @@ def for_each_column(columns: pl.Expr, fitted: Fitted, step: Step) -> pl.Expr:
             return step(x, dtype, _look_up(fitted, name)).alias(name)
         struct, struct_dtype = inputs[1]
         _check_struct(name, struct_dtype)
-        return step(x, dtype, _unpack(struct)).alias(name)
+        return with_struct(x, dtype, struct, step).alias(name)
 
     return pl.pipe_with_dtype([columns, fitted] if isinstance(fitted, pl.Expr) else [columns], plan)
 
@@ -118,7 +119,3 @@ def _check_struct(name: str, dtype: pl.DataType) -> None:
             f"The parameters for {name!r} are {dtype}, not the struct that aepc.fit gives "
             f"({', '.join(Parameters._fields)})."
         )
-
-
-def _unpack(struct: pl.Expr) -> Parameters:
-    return Parameters(*(struct.struct.field(field) for field in Parameters._fields))

@@ -1,33 +1,42 @@
 """Compute an expression once and use it many times, inside another expression.
 
 Polars evaluates an aggregation again wherever it is mentioned, in groups and windows above all.
-Packing values into a list of structs and working inside that list gives them names, as `let` does
-in other languages.
+Packing values into a struct gives them names, as `let` does in other languages, and `pl.field`
+reads them.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 import polars as pl
 
-Bound = Mapping[str, pl.Expr]
-"""Expressions by name, each of which is evaluated only once."""
+Named = Mapping[str, pl.Expr]
 
 
-def pack(values: Bound) -> pl.Expr:
+def pack(values: Named) -> pl.Expr:
     """A struct with these fields."""
     return pl.struct(value.alias(name) for name, value in values.items())
 
 
-def aggregate(values: Bound, body: Callable[[Bound], pl.Expr]) -> pl.Expr:
-    """The one value that `body` makes of `values`. Scalars among them repeat on every row."""
-    return pack(values).implode().list.agg(body(_fields(values)))
+def let(struct: pl.Expr, steps: Iterable[Named], result: pl.Expr) -> pl.Expr:
+    """An elementwise `result` of a struct's fields, after each step has added its own to them."""
+    # In Polars 2.2, `struct.eval` loses fields that are used in a `when`.
+    for step in (*steps, {"result": result}):
+        struct = struct.struct.with_fields(value.alias(name) for name, value in step.items())
+    return struct.struct.field("result")
 
 
-def map_rows(values: Bound, body: Callable[[Bound], pl.Expr]) -> pl.Expr:
-    """Like `aggregate`, for a `body` that gives a value for each row."""
-    rows = pack(values).implode().list.eval(body(_fields(values)))
-    return rows.explode(empty_as_null=False)
+def aggregate(values: Named, body: Callable[[Named], pl.Expr]) -> pl.Expr:
+    """The one value that `body` makes of these rows. Scalars among them repeat on every row."""
+    fields = {name: pl.element().struct.field(name) for name in values}
+    return pack(values).implode().list.agg(body(fields))
 
 
-def _fields(values: Bound) -> Bound:
-    return {name: pl.element().struct.field(name) for name in values}
+def let_scalars(values: Named, body: pl.Expr) -> pl.Expr:
+    """An elementwise `body` of `pl.element()`, which is a struct of these aggregations.
+
+    Within a list, `let` runs once for all groups, and Polars need not know that it is a scalar.
+    """
+    result = pack(values).implode().list.eval(body).list.first()
+    # Without this aggregation, the streaming engine repeats the list on every row of a frame first,
+    # and runs the body on each.
+    return result.implode().list.first()

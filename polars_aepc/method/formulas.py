@@ -17,7 +17,7 @@ QUARTILES = {"first_quartile": 0.25, "third_quartile": 0.75}
 """Where a model describes the body of a column, whichever quantiles its caps are made of."""
 
 ExprOrArray: TypeAlias = Any
-"""An expression, or an array: a frame fit also places caps from bounds on the quantiles."""
+"""An expression, or an array: a frame fit finds its quantiles with NumPy."""
 
 
 class Parameters(NamedTuple):
@@ -47,6 +47,14 @@ class Scores(NamedTuple):
 def quantile_levels(settings: Settings) -> list[float]:
     """The quantiles that the caps are made of."""
     return sorted({*settings.quartiles, *settings.lower_quantiles, *settings.upper_quantiles})
+
+
+def interpolate(first: ExprOrArray, second: ExprOrArray, position: ExprOrArray) -> ExprOrArray:
+    """The quantile at a fractional rank, from the values at the whole ranks around it.
+
+    These are the operations of Polars' own quantile, so ties with a cap fall the same way.
+    """
+    return (position % 1 * (second - first) + first).clip(first, second)
 
 
 def fence(near: ExprOrArray, far: ExprOrArray, settings: Settings) -> ExprOrArray:

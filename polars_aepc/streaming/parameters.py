@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from polars_aepc.method import SIDES, Settings, formulas, least_squares
+from polars_aepc.method import SIDES, Settings, formulas, least_squares, let
 from polars_aepc.model import BODY, SCHEMA
 from polars_aepc.streaming.positions import Statistics
 from polars_aepc.streaming.sorting import joined
@@ -41,8 +41,6 @@ def parameters(
 
 
 def _least_squares(frame: pl.DataFrame, settings: Settings) -> pl.DataFrame:
-    frame = frame.select(least_squares.INPUTS)
-    for step in least_squares.steps(settings):
-        values = step({name: pl.col(name) for name in frame.columns})
-        frame = frame.select(value.alias(name) for name, value in values.items())
-    return frame
+    alphas = pl.struct(pl.field(f"{side}_alpha") for side in SIDES)
+    solved = let(pl.struct(least_squares.INPUTS), least_squares.steps(settings), alphas)
+    return frame.select(solved.alias("solved")).unnest("solved")

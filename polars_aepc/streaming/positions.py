@@ -47,17 +47,15 @@ def locate(order: Order, settings: Settings, lean: int = 0) -> Positions:
     """
     needed: dict[Hashable, list[Any]] = {}
 
-    def around(name: Hashable, position: Any, direction: int) -> list[Any]:
-        pair = [order.value(end(position), direction) for end in (np.floor, np.ceil)]
+    def around(name: Hashable, position: Any, direction: int) -> tuple[Any, Any]:
+        pair = order.value(np.floor(position), direction), order.value(np.ceil(position), direction)
         needed.setdefault(name, []).extend(pair)
         return pair
 
     @cache
     def quantile(level: float, direction: int) -> Any:
         position = (order.rows - 1) * level
-        first, second = around(level, position, direction)
-        # The same operations as Polars' quantile, so that ties with a cap fall the same way.
-        return np.fmin(position % 1 * (second - first) + first, second)
+        return formulas.interpolate(*around(level, position, direction), position)
 
     def beyond(side: str, limit: Any, direction: int) -> Any:
         if side == "lower":

@@ -73,10 +73,8 @@ class Products:
         else:
             y_spreads = self._totals.spread()[:, None, None]
         c = _finite((with_y[:, :, :3] - y_means * means[:, None, :]) / y_spreads)
-        A = c.mT @ c
-        d = _peak_direction(S, A)
-        entries = {f"{n}{i}{j}": m[:, i, j] for n, m in (("S", S), ("A", A)) for i, j in PAIRS}
-        return entries | {f"d{i}": d[:, i] for i in range(3)}
+        pair = {"S": S, "A": c.mT @ c}
+        return {f"{name}{i}{j}": m[:, i, j] for name, m in pair.items() for i, j in PAIRS}
 
     @property
     def _anchor(self) -> np.ndarray:
@@ -88,16 +86,6 @@ class Products:
             sums[:, 0] += sum_by(labels.groups, x * labels.values, labels.n_groups)
         else:
             sums += np.bincount(labels.cells(), x, sums.size).reshape(sums.shape)
-
-
-def _peak_direction(S: np.ndarray, A: np.ndarray) -> np.ndarray:
-    """S·w for the w that maximises wᵀAw / wᵀSw, found where S is the identity."""
-    deviations = np.sqrt(S.diagonal(axis1=1, axis2=2))
-    units = deviations[:, :, None] * deviations[:, None, :]
-    variances, axes = np.linalg.eigh(_finite(S / units))
-    whiten = _finite(axes / np.sqrt(variances)[:, None, :])
-    best = np.linalg.eigh(_finite(whiten.mT @ _finite(A / units) @ whiten)).eigenvectors[:, :, -1:]
-    return np.asarray(deviations * (_finite(S / units) @ whiten @ best)[:, :, 0])
 
 
 def _finite(values: np.ndarray) -> np.ndarray:

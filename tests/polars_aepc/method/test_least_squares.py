@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
 
 import polars_aepc as aepc
 
@@ -131,6 +132,14 @@ def test_it_needs_a_target():
         X.aepc.fit(settings=RULE)
 
 
-def test_an_expression_sends_a_class_target_to_the_frame_fit():
-    with pytest.raises(aepc.ParameterError, match=r"'y' holds classes.*frame\.aepc\.fit"):
-        planted(1, 1).select(X.aepc.fit(pl.col("y") > 0, settings=RULE))
+@pytest.mark.parametrize("n_classes", [1, 2, 3, 12])
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
+def test_a_class_target_gives_the_same_in_expressions(n_classes, dtype):
+    rng, frame = np.random.default_rng(0), planted(0.5, 0.6)
+    noisy = frame["y"].to_numpy() + rng.normal(0, 3, frame.height)
+    classes = pl.Series(noisy.argsort().argsort() * n_classes // frame.height).scatter([5, 6], None)
+    frame = frame.with_columns(y=classes.cast(pl.String).cast(dtype), g=rng.integers(3, size=2000))
+    model, fit = frame.aepc.fit("y", by="g", settings=RULE), X.aepc.fit("y", settings=RULE)
+    assert frame.select(fit).item() == pytest.approx(model.parameters("x"))
+    found = frame.lazy().group_by("g").agg(fit).sort("g").unnest("x").collect()
+    assert_frame_equal(found, model.summary().select(found.columns))
