@@ -1,5 +1,6 @@
 """The AEPC fit as one native aggregation."""
 
+import sys
 from collections.abc import Callable
 from functools import cache, partial
 
@@ -17,6 +18,7 @@ from polars_aepc.method import (
     least_squares,
     let,
     let_scalars,
+    once,
     pack,
     target,
 )
@@ -62,7 +64,8 @@ def _for_each(
             kind = target.for_dtype(labels.meta.output_name(), labels_dtype)
             labelled = kind.labels(labels), kind
         rule = _by_score if settings.alpha_rule == "score" else _by_least_squares
-        return on_fitted(x, dtype, rule(as_float64(x, dtype), labelled, settings)).alias(name)
+        fitted = once(rule(as_float64(x, dtype), labelled, settings))
+        return on_fitted(x, dtype, fitted).alias(name)
 
     if y is None:
         settings.check_without_target()
@@ -71,110 +74,72 @@ def _for_each(
 
 
 def _by_score(x: pl.Expr, labelled: _Labelled, settings: Settings) -> pl.Expr:
-    """The published rule. All but the totals is worked out from the few outer rows."""
-    y, kind = labelled or (None, None)
-    totals = _totals(x, y, settings)
-    if y is not None and kind:
-        totals["y"] = y.filter(x.is_finite() & kind.is_labelled(y)).implode()
+    """The published rule. It needs some totals, and the few outer rows, which hold both tails."""
+    totals, columns, kind = _quantiles(x, settings), {"x": x}, None
+    if labelled:
+        y, kind = labelled
+        columns["y"] = y
+        labels = y.filter(_is_finite(x) & kind.is_labelled(y)).implode()
+        totals["y"] = let_scalars({"y": labels}, kind.totals())
+    low, high = (totals[str(q)] for q in (settings.lower_quantiles[1], settings.upper_quantiles[0]))
+    outer = pack(columns).filter(~x.is_between(low, high)).implode()
+    totals["outer"] = outer.list.filter(pl.element().struct.field("x").is_finite())
+    totals["rows"] = _is_finite(x).sum()
     return let_scalars(totals, _parameters_by_score(kind, settings))
 
 
-def _totals(x: pl.Expr, y: pl.Expr | None, settings: Settings) -> dict[str, pl.Expr]:
-    """What takes a pass over the column: four quantiles, and the rows beyond the outer two.
-
-    Those rows hold both tails, and the other quantiles that the caps are made of.
-    """
-    finite = x.filter(x.is_finite())
-    low = finite.quantile(settings.lower_quantiles[1], "higher")
-    high = finite.quantile(settings.upper_quantiles[0], "lower")
-    rows = pack({"x": x} if y is None else {"x": x, "y": y})
-    return {
-        "rows": x.is_finite().sum().cast(pl.Int64),
-        **{f"quartile {level}": finite.quantile(level, "linear") for level in settings.quartiles},
-        "lower_limit": low,
-        "upper_limit": high,
-        "outer": rows.filter(~x.is_between(low, high)).implode(),
-    }
+def _is_finite(x: pl.Expr) -> pl.Expr:
+    # This is faster than `is_finite`. Polars orders NaN above every number.
+    return x.is_between(-sys.float_info.max, sys.float_info.max)
 
 
-def _caps(settings: Settings) -> list[Named]:
-    """Steps from the totals to the caps. They also sort the `outer` rows, and list their `x`."""
-    f, each = pl.field, pl.element()
-    x = each.struct.field("x")
+def _quantiles(x: pl.Expr, settings: Settings) -> dict[str, pl.Expr]:
+    finite = x.filter(_is_finite(x))
+    return {str(q): finite.quantile(q, "linear") for q in formulas.quantile_levels(settings)}
 
-    def value(side: str, rank: pl.Expr) -> pl.Expr:
-        """The ranks that are not among the outer rows hold ties with the limit."""
-        index = rank.cast(pl.Int64) - (0 if side == "lower" else f("rows"))
-        further_out = pl.min_horizontal if side == "lower" else pl.max_horizontal
-        return further_out(f("x").list.get(index, null_on_oob=True), f(f"{side}_limit"))
 
-    neighbours: dict[str, pl.Expr] = {}
-    caps = {}
+def _caps(settings: Settings) -> Named:
+    """The step from the quantiles to the caps."""
+    at, caps = {level: pl.field(str(level)) for level in formulas.quantile_levels(settings)}, {}
     for side in SIDES:
-        quantiles = {}
-        for level in settings.cap_quantiles(side):
-            position, names = (
-                (f("rows") - 1) * float(level),
-                [f"{side} {level} {i}" for i in (0, 1)],
-            )
-            ranks = position.floor(), position.ceil()
-            neighbours |= {name: value(side, rank) for name, rank in zip(names, ranks, strict=True)}
-            quantiles[level] = formulas.interpolate(f(names[0]), f(names[1]), position)
-        near, far = (f(f"quartile {level}") for level in settings.near_and_far_quartiles(side))
-        fence = formulas.fence(near, far, settings)
-        caps[f"{side}_cap"] = formulas.cap(side, fence, quantiles, settings)
-    return [
-        {"outer": f("outer").list.filter(x.is_finite()).list.eval(each.sort_by(x))},
-        {"x": f("outer").list.eval(x)},
-        neighbours,
-        caps,
-    ]
+        near, far = (at[level] for level in settings.near_and_far_quartiles(side))
+        caps[f"{side}_cap"] = formulas.cap(side, formulas.fence(near, far, settings), at, settings)
+    return caps
 
 
 @cache
 def _parameters_by_score(kind: TargetStatistics | None, settings: Settings) -> pl.Expr:
-    """From a struct of the totals to the parameters. It is the same for every column."""
+    """From a struct of the totals to the parameters. It is the same for every column.
+
+    Polars takes far longer to plan a long chain of steps than a short one, so there are few.
+    """
     f, each = pl.field, pl.element()
-    tails: dict[str, pl.Expr] = {}
-    excesses, labels, shifts = {}, {}, {}
+    x, y = (f("outer").list.eval(each.struct.field(name)) for name in "xy")
+    beyond = {"lower": f("lower_cap") - x, "upper": x - f("upper_cap")}
+    statistics, tails = {"rows": f("rows")}, {}
     for side in SIDES:
-        excess = f(f"{side}_excess")
-        distance = f("lower_cap") - f("x") if side == "lower" else f("x") - f("upper_cap")
-        excesses[f"{side}_excess"] = distance.list.filter(each > 0)
-        tails |= {
-            f"{side}_count": excess.list.len(),
-            f"{side}_median": excess.list.median(),
-            f"{side}_max": excess.list.max(),
-        }
+        tails[f"{side}_excess"] = f(side).list.filter(each > 0)
+        excess = f(f"{side}_excess").list
+        own = {"count": excess.len(), "median": excess.median(), "max": excess.max()}
         if kind:
-            y, count = f("outer").list.eval(each.struct.field("y")), excess.list.len()
-            own = y.list.head(count) if side == "lower" else y.list.tail(count)
-            labels[f"{side}_y"] = own.list.filter(kind.is_labelled(each))
-            shifts[f"{side}_labels"] = f(f"{side}_y").list.len()
-            shifts[f"{side}_shift"] = kind.shift(f(f"{side}_y"))
-    steps = [*_caps(settings), excesses, tails]
-    if kind:
-        steps += [{**labels, "labels": f("y").list.len()}, *kind.totals(), shifts]
-    statistics = {name: f(name) for step in steps for name in step} | {"rows": f("rows")}
-    alphas = {
-        f"{side}_alpha": formulas.alpha(formulas.scores(statistics, side, settings), settings)
-        for side in SIDES
-    }
-    return _parameters([*steps, alphas])
+            labels = y.list.gather(f(side).list.eval((each > 0).arg_true()))
+            tails[side] = labels.list.filter(kind.is_labelled(each))
+            own |= {"labels": f(side).list.len(), "shift": kind.shift(f("y"), f(side))}
+            statistics |= {name: f("y").struct.field(name) for name in ("labels", "spread")}
+        statistics |= {f"{side}_{name}": value for name, value in own.items()}
+    alphas = [
+        formulas.alpha(formulas.scores(statistics, side, settings), settings) for side in SIDES
+    ]
+    return _parameters([_caps(settings), beyond, tails], *alphas)
 
 
 def _by_least_squares(x: pl.Expr, labelled: _Labelled, settings: Settings) -> pl.Expr:
     assert labelled is not None
     y, kind = labelled
-    caps = let_scalars(_totals(x, None, settings), _only_caps(settings))
-    rows = pack({"x": x, "y": y}).filter(x.is_finite() & kind.is_labelled(y)).implode()
+    caps = let_scalars(_quantiles(x, settings), let(pl.element(), [], pack(_caps(settings))))
+    rows = pack({"x": x, "y": y}).filter(_is_finite(x) & kind.is_labelled(y)).implode()
     sums = aggregate({"caps": caps, "rows": rows}, lambda v: _matrices(v["caps"], v["rows"], kind))
     return let_scalars({"sums": sums}, _parameters_by_least_squares(settings))
-
-
-@cache
-def _only_caps(settings: Settings) -> pl.Expr:
-    return let(pl.element(), _caps(settings), pl.struct(pl.field(f"{s}_cap") for s in SIDES))
 
 
 def _matrices(caps: pl.Expr, rows: pl.Expr, kind: TargetStatistics) -> pl.Expr:
@@ -203,11 +168,12 @@ def _parameters_by_least_squares(settings: Settings) -> pl.Expr:
     caps, matrices = (pl.field("sums").struct[name].struct for name in ("caps", "matrices"))
     inputs = {f"{side}_cap": caps[f"{side}_cap"] for side in SIDES}
     inputs |= {name: matrices[name[0]].struct[name] for name in least_squares.INPUTS}
-    return _parameters([inputs, *least_squares.steps(settings)])
+    steps = [inputs, *least_squares.steps(settings)]
+    return _parameters(steps, pl.field("lower_alpha"), pl.field("upper_alpha"))
 
 
-def _parameters(steps: list[Named]) -> pl.Expr:
-    """The four parameters that the steps end in, which are null if no value was finite."""
-    is_fitted = pl.field("lower_cap").is_not_null()
-    fields = (pl.when(is_fitted).then(pl.field(name)).alias(name) for name in Parameters._fields)
-    return let(pl.element(), steps, pl.struct(fields))
+def _parameters(steps: list[Named], *alphas: pl.Expr) -> pl.Expr:
+    """The steps' caps and these alphas, which are all null if no value was finite."""
+    caps = [pl.field(f"{side}_cap") for side in SIDES]
+    found = Parameters(*caps, *(pl.when(caps[0].is_not_null()).then(alpha) for alpha in alphas))
+    return let(pl.element(), steps, pack(found._asdict()))

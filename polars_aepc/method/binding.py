@@ -36,7 +36,12 @@ def let_scalars(values: Named, body: pl.Expr) -> pl.Expr:
 
     Within a list, `let` runs once for all groups, and Polars need not know that it is a scalar.
     """
-    result = pack(values).implode().list.eval(body).list.first()
-    # Without this aggregation, the streaming engine repeats the list on every row of a frame first,
-    # and runs the body on each.
-    return result.implode().list.first()
+    return pack(values).implode().list.eval(body).list.first()
+
+
+def once(value: pl.Expr) -> pl.Expr:
+    """An aggregation that ends in elementwise steps, made one aggregation.
+
+    The streaming engine would repeat its input on every row of a frame, and run the steps on each.
+    """
+    return value.implode().list.first()

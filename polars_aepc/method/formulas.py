@@ -49,14 +49,6 @@ def quantile_levels(settings: Settings) -> list[float]:
     return sorted({*settings.quartiles, *settings.lower_quantiles, *settings.upper_quantiles})
 
 
-def interpolate(first: ExprOrArray, second: ExprOrArray, position: ExprOrArray) -> ExprOrArray:
-    """The quantile at a fractional rank, from the values at the whole ranks around it.
-
-    These are the operations of Polars' own quantile, so ties with a cap fall the same way.
-    """
-    return (position % 1 * (second - first) + first).clip(first, second)
-
-
 def fence(near: ExprOrArray, far: ExprOrArray, settings: Settings) -> ExprOrArray:
     """The point some IQRs beyond the `near` quartile, on the side away from the `far` one."""
     return near + settings.iqr_multiplier * (near - far)

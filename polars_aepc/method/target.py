@@ -19,14 +19,14 @@ class TargetStatistics(Hashable, Protocol):
     def is_labelled(self, labels: pl.Expr) -> pl.Expr:
         """True for the rows that have a label; false or null for the others."""
 
-    def totals(self) -> list[Named]:
-        """Steps from the field `y`, a list of all labels, to their `spread` and what `shift` needs.
+    def totals(self) -> pl.Expr:
+        """From a struct with `y`, a list of the labels, to a struct that sums them up.
 
-        The spread is the standard deviation, with ddof = 0.
+        It has the number of `labels`, their standard deviation as `spread`, and what `shift` needs.
         """
 
-    def shift(self, tail: pl.Expr) -> pl.Expr:
-        """The distance from the mean of a list of labels to the mean of all, after `totals`."""
+    def shift(self, totals: pl.Expr, tail: pl.Expr) -> pl.Expr:
+        """The distance from the mean of a list of labels to the mean of all."""
 
     def explained(self, parts: list[pl.Expr], labels: pl.Expr) -> pl.Expr:
         """A struct of least squares' matrix A, from these rows of the three parts."""
@@ -35,9 +35,9 @@ class TargetStatistics(Hashable, Protocol):
 class _NumberMeans:
     """A `TargetStatistics` that is measured by its mean.
 
-    Labels are taken in a unit that is a power of two near the largest, so that no square overflows
-    or vanishes. They are measured from the first label. That keeps the digits of a target near 1e9,
-    and gives a constant one a spread of exactly 0.
+    Labels are scaled by a power of two, so that no square overflows or vanishes, and measured from
+    an anchor, the first of them. That keeps the digits of a target near 1e9, and gives a constant
+    one a spread of exactly 0.
     """
 
     def labels(self, y: pl.Expr) -> pl.Expr:
@@ -46,34 +46,41 @@ class _NumberMeans:
     def is_labelled(self, labels: pl.Expr) -> pl.Expr:
         return labels.is_finite()
 
-    def totals(self) -> list[Named]:
-        y = pl.field("y")
-        return [
-            {"scale": _scale(y.list.min(), y.list.max())},
-            {"anchor": y.list.first() * pl.field("scale")},
-            {"y": self._centred(y)},
-            {"mean": y.list.mean(), "spread": y.list.std(ddof=0)},
-        ]
+    def totals(self) -> pl.Expr:
+        y, largest, mean, spread, scale = map(pl.field, ("y", "largest", "mean", "spread", "scale"))
+        plain = {"labels": y.list.len(), "mean": y.list.mean(), "spread": y.list.std(ddof=0)}
+        plain["largest"] = pl.max_horizontal(-y.list.min(), y.list.max())
+        # Most labels need neither a scale nor an anchor, and those take as long as all the rest.
+        is_awkward = ~(largest.is_between(1e-100, 1e100) & (spread > largest / 1000))
+        awkward = {
+            "scale": pl.when(is_awkward).then(_scale(largest)).otherwise(1.0),
+            "y": y.list.head((y.list.len() * is_awkward).fill_null(0)),
+        }
+        anchor = y.list.first() * scale
+        centred = {"y": y * scale - anchor, "anchor": anchor.fill_null(0.0)}
+        found = {
+            "mean": y.list.mean().fill_null(mean),
+            "spread": y.list.std(ddof=0).fill_null(spread),
+        }
+        found |= {name: pl.field(name) for name in ("labels", "scale", "anchor")}
+        return let(pl.element(), [plain, awkward, centred], pack(found))
 
-    def shift(self, tail: pl.Expr) -> pl.Expr:
-        return (self._centred(tail).list.mean() - pl.field("mean")).abs()
+    def shift(self, totals: pl.Expr, tail: pl.Expr) -> pl.Expr:
+        scale, anchor, mean = map(totals.struct.field, ("scale", "anchor", "mean"))
+        return ((tail * scale - anchor).list.mean() - mean).abs()
 
     def explained(self, parts: list[pl.Expr], labels: pl.Expr) -> pl.Expr:
-        scale = _scale(labels.min(), labels.max())
+        scale = _scale(labels.abs().max())
         y = labels * scale - labels.first() * scale
         values = {f"c{i}": pl.cov(part, y, ddof=0) for i, part in enumerate(parts)}
         c = [pl.field(name) / pl.field("spread") for name in values]
         entries = pack({f"A{i}{j}": c[i] * c[j] for i, j in PAIRS})
         return let_scalars(values | {"spread": y.std(ddof=0)}, let(pl.element(), [], entries))
 
-    def _centred(self, labels: pl.Expr) -> pl.Expr:
-        return labels * pl.field("scale") - pl.field("anchor")
 
-
-def _scale(least: pl.Expr, greatest: pl.Expr) -> pl.Expr:
-    """A power of two that brings the largest of some numbers near 1."""
-    exponent = pl.max_horizontal(-least, greatest).log(2).floor().clip(-1022, 1022)
-    return pl.lit(2.0).pow(-exponent)
+def _scale(largest: pl.Expr) -> pl.Expr:
+    """A power of two that brings this magnitude near 1."""
+    return pl.lit(2.0).pow(-largest.log(2).floor().clip(-1022, 1022))
 
 
 class _ClassShares:
@@ -85,23 +92,20 @@ class _ClassShares:
     def is_labelled(self, labels: pl.Expr) -> pl.Expr:
         return labels.is_not_null()
 
-    def totals(self) -> list[Named]:
+    def totals(self) -> pl.Expr:
         y, each = pl.field("y"), pl.element()
-        return [
-            {"y": y.list.eval(each.alias("class").value_counts(name="count"))},
-            {
-                "classes": y.list.eval(each.struct[0]),
-                "shares": y.list.eval(each.struct[1]) / pl.field("labels"),
-            },
-            {"spread": pl.field("shares").list.eval(each * (1 - each)).list.sum().sqrt()},
-        ]
+        counts = {"labels": y.list.len(), "y": y.list.eval(each.alias("class").value_counts())}
+        shares = y.list.eval(each.struct[1]) / pl.field("labels")
+        found = {"labels": pl.field("labels"), "classes": y.list.eval(each.struct[0])}
+        found |= {"shares": shares, "spread": (shares * (1 - shares)).list.sum().sqrt()}
+        return let(pl.element(), [counts], pack(found))
 
-    def shift(self, tail: pl.Expr) -> pl.Expr:
+    def shift(self, totals: pl.Expr, tail: pl.Expr) -> pl.Expr:
+        classes, shares = map(totals.struct.field, ("classes", "shares"))
         # Counts come in order of first appearance. Putting one row of each class first gives the
         # tail's counts the same order and length as the whole column's.
-        counts = pl.field("classes").list.concat(tail).list.eval(pl.element().unique_counts() - 1)
-        gaps = counts / tail.list.len() - pl.field("shares")
-        return gaps.list.eval(pl.element().pow(2)).list.sum().sqrt()
+        counts = classes.list.concat(tail).list.eval(pl.element().unique_counts() - 1)
+        return (counts / tail.list.len() - shares).list.eval(pl.element().pow(2)).list.sum().sqrt()
 
     def explained(self, parts: list[pl.Expr], labels: pl.Expr) -> pl.Expr:
         # A class of share p adds p / (1 − p) times the product of two parts' centred means in it.

@@ -55,7 +55,9 @@ def locate(order: Order, settings: Settings, lean: int = 0) -> Positions:
     @cache
     def quantile(level: float, direction: int) -> Any:
         position = (order.rows - 1) * level
-        return formulas.interpolate(*around(level, position, direction), position)
+        first, second = around(level, position, direction)
+        # The same operations as Polars' quantile, so that ties with a cap fall the same way.
+        return np.fmin(position % 1 * (second - first) + first, second)
 
     def beyond(side: str, limit: Any, direction: int) -> Any:
         if side == "lower":
