@@ -1,8 +1,8 @@
-"""Adaptive Excess-Preserving Clipping. Importing it registers `.aepc` on expressions and frames."""
+"""Adaptive Excess-Preserving Clipping. Importing it registers the `.aepc` namespaces."""
 
 from polars_aepc.method import Settings
 from polars_aepc.model import Model, load
-from polars_aepc.namespaces import FrameNamespace, col
+from polars_aepc.namespaces import FrameNamespace, SeriesNamespace, col
 from polars_aepc.streaming.cluster import fit_files
 from polars_aepc.tables import (
     ColumnError,
@@ -21,6 +21,7 @@ __all__ = [
     "Model",
     "ModelFileError",
     "ParameterError",
+    "SeriesNamespace",
     "Settings",
     "SourceChangedError",
     "TableFileError",

@@ -1,7 +1,7 @@
-"""The `.aepc` namespaces on Polars expressions, DataFrames and LazyFrames."""
+"""The `.aepc` namespaces on Polars expressions, Series, DataFrames and LazyFrames."""
 
-from collections.abc import Iterable
-from typing import Generic, cast
+from collections.abc import Callable, Iterable
+from typing import Any, Generic, cast
 
 import polars as pl
 
@@ -11,8 +11,10 @@ from polars_aepc.expressions.transform import Fitted, for_each_column, restore_o
 from polars_aepc.method import PUBLISHED, Settings
 from polars_aepc.model import Model
 from polars_aepc.streaming.choice import Columns
+from polars_aepc.streaming.deferred import fit_then
 from polars_aepc.streaming.fit import fit as fit_source
 from polars_aepc.streaming.sources import FrameSource
+from polars_aepc.tables import as_target, by_name, unused_name
 
 
 @pl.api.register_expr_namespace("aepc")
@@ -99,6 +101,57 @@ class ExprNamespace:
         return for_each_column(self._expr, params, tail)
 
 
+@pl.api.register_series_namespace("aepc")
+class SeriesNamespace:
+    """The verbs of `ExprNamespace` on a Series. A target is a Series or an array of its length.
+
+    Parameters are the Series that `fit` gives, under any name, or whatever the expressions take.
+
+    >>> x, y = pl.Series("x", [*range(100), 1000]), [0] * 100 + [1]
+    >>> pl.Series([50, 325]).aepc.transform(x.aepc.fit(y)).round(1).to_list()
+    [50.0, 295.8]
+    """
+
+    def __init__(self, series: pl.Series) -> None:
+        self._series, self._verbs = series, ExprNamespace(by_name(series.name))
+
+    def fit(self, target: Any = None, *, settings: Settings = PUBLISHED) -> pl.Series:
+        """A Series of one struct, with two caps and two alphas."""
+        return self._with_target(self._verbs.fit, target, settings)
+
+    def transform(self, params: pl.Series | Fitted) -> pl.Series:
+        """Keep a share α of each value's excess over its cap."""
+        return self._with_parameters(self._verbs.transform, params)
+
+    def inverse_transform(self, params: pl.Series | Fitted) -> pl.Series:
+        """Undo `transform`, up to rounding. With α = 0 the values are gone, and it is an error."""
+        return self._with_parameters(self._verbs.inverse_transform, params)
+
+    def fit_transform(self, target: Any = None, *, settings: Settings = PUBLISHED) -> pl.Series:
+        """`fit` and `transform` on the same values."""
+        return self._with_target(self._verbs.fit_transform, target, settings)
+
+    def tail(self, params: pl.Series | Fitted) -> pl.Series:
+        """Int8: −1 below the lower cap, 0 inside, 1 above the upper; null for null and NaN."""
+        return self._with_parameters(self._verbs.tail, params)
+
+    def _with_target(
+        self, verb: Callable[..., pl.Expr], target: Any, settings: Settings
+    ) -> pl.Series:
+        frame, name = self._series.to_frame(), None
+        if target is not None:
+            name = unused_name("target", frame.columns)
+            frame = frame.hstack([as_target(target, frame.height).alias(name)])
+        return frame.select(verb(name, settings=settings)).to_series()
+
+    def _with_parameters(
+        self, verb: Callable[[Fitted], pl.Expr], params: pl.Series | Fitted
+    ) -> pl.Series:
+        if isinstance(params, pl.Series):
+            params = params.to_frame(self._series.name)
+        return self._series.to_frame().select(verb(params)).to_series()
+
+
 @pl.api.register_dataframe_namespace("aepc")
 @pl.api.register_lazyframe_namespace("aepc")
 class FrameNamespace(Generic[Frame]):
@@ -151,6 +204,28 @@ class FrameNamespace(Generic[Frame]):
         [('a', 50.0), ('b', 276.5)]
         """
         return frame_transform.transform(self._frame, model)
+
+    def fit_transform(
+        self,
+        target: str | None = None,
+        *,
+        columns: Columns = None,
+        by: Columns = None,
+        settings: Settings = PUBLISHED,
+    ) -> Frame:
+        """`fit` and `transform` on the same rows, with `fit`'s arguments.
+
+        A LazyFrame gives a query that reads nothing until it is collected or sunk, and then fits
+        and streams in bounded memory. Without `columns`, only an integer column's values show
+        whether it becomes Float64, so asking for the query's schema reads any such columns.
+
+        >>> frame = pl.LazyFrame({"x": [*range(100), 1000], "y": [0] * 100 + [1]})
+        >>> frame.aepc.fit_transform("y").collect()["x"].tail(2).round(1).to_list()
+        [99.0, 773.3]
+        """
+        if isinstance(self._frame, pl.LazyFrame):
+            return fit_then(frame_transform.transform, self._frame, target, columns, by, settings)
+        return self.transform(self.fit(target, columns=columns, by=by, settings=settings))
 
     def inverse_transform(self, model: Model) -> Frame:
         """Undo `transform`, up to rounding. With α = 0 the values are gone, and it is an error.

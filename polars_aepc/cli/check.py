@@ -1,6 +1,5 @@
 """`aepc check`."""
 
-import math
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,8 +11,6 @@ from polars_aepc.display import RowCounter, counted, progress_bar, share
 from polars_aepc.model import load
 
 _SHARES = {"lower": "below the cap", "upper": "above the cap", "missing": "missing"}
-_STANDARD_ERRORS = 4
-_LEAST_SHIFT = 0.01
 
 
 def check(
@@ -23,7 +20,7 @@ def check(
         bool, typer.Option("--strict", help="Exit with status 1 if a column has drifted.")
     ] = False,
 ) -> None:
-    """Look for drift: each column's tails and missing values, beside those that were fitted.
+    """Look for drift: each column's tails, body and missing values, beside the fitted ones.
 
     \b
     Examples:
@@ -36,8 +33,8 @@ def check(
         columns = model.check(
             RowCounter(show, "Checking", table.n_rows).watch(table.values)
         ).to_dicts()
-    for column, fitted_rows in zip(columns, model.overall.summary()["rows"], strict=True):
-        column["drifted"] = [kind for kind in _SHARES if _has_drifted(column, kind, fitted_rows)]
+    for column in columns:
+        column["drifted"] = column.pop("moved")
     drifted = [column["column"] for column in columns if column["drifted"]]
 
     if file_options.as_json:
@@ -47,7 +44,7 @@ def check(
         typer.echo(
             f"Shares of {counted(columns[0]['rows'], 'row')}, with the fitted ones in brackets"
         )
-        shell.print_table(["column", *_SHARES.values()], map(_line, columns))
+        shell.print_table(["column", *_SHARES.values(), "body moved by"], map(_line, columns))
         if new := columns[0]["new_group_rows"]:
             typer.echo(f"In groups that the model has not seen: {counted(new, 'row')}")
         typer.echo(f"Drifted (*): {', '.join(map(repr, drifted))}" if drifted else "No drift")
@@ -55,20 +52,10 @@ def check(
         raise typer.Exit(1)
 
 
-def _has_drifted(column: dict[str, Any], kind: str, fitted_rows: int) -> bool:
-    """Whether a share has moved by more than chance would, and by enough to matter."""
-    found, fitted, rows = column[f"{kind}_share"], column[f"fitted_{kind}_share"], column["rows"]
-    if not rows:
-        return False
-    # The arcsine stabilises the variance, so that one rare value in a short file is no alarm.
-    distance = 2 * abs(math.asin(found**0.5) - math.asin(fitted**0.5))
-    error = (1 / rows + 1 / fitted_rows) ** 0.5
-    return bool(distance > _STANDARD_ERRORS * error and abs(found - fitted) > _LEAST_SHIFT)
-
-
 def _line(column: dict[str, Any]) -> list[str]:
-    return [column["column"]] + [
-        "* " * (kind in column["drifted"])
-        + f"{share(column[f'{kind}_share'])} ({share(column[f'fitted_{kind}_share'])})"
+    cells = {
+        kind: f"{share(column[f'{kind}_share'])} ({share(column[f'fitted_{kind}_share'])})"
         for kind in _SHARES
-    ]
+    }
+    cells["body"] = share(column["body_shift"])
+    return [column["column"], *("* " * (k in column["drifted"]) + v for k, v in cells.items())]

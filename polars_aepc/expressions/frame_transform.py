@@ -38,7 +38,7 @@ def _checked(model: Model) -> Model:
 
 def _apply(frame: Frame, model: Model, step: columnwise.Step) -> Frame:
     schema = frame.collect_schema()
-    rows, parameters, _ = model.match(frame.lazy())
+    rows, parameters = model.match(frame.lazy())
     result = rows.select(
         step(by_name(name), dtype, parameters.get(name)).alias(name)
         for name, dtype in schema.items()

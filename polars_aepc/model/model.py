@@ -22,12 +22,10 @@ class MatchedRows(NamedTuple):
     Attributes:
         rows: The rows in their order, with some working columns after their own.
         parameters: Each column's, or None if it had no finite value.
-        in_new_group: Whether the row's group was not seen in the fit.
     """
 
     rows: pl.LazyFrame
     parameters: dict[str, Parameters | None]
-    in_new_group: pl.Expr
 
 
 class Model:
@@ -92,19 +90,20 @@ class Model:
         return pl.DataFrame([table["column"], *renamed, *table.drop("column")])
 
     def check(self, frame: pl.DataFrame | pl.LazyFrame) -> pl.DataFrame:
-        """Look for drift, in one streaming pass.
+        """Look for drift, in one streaming pass. Each row is judged by its own group's figures.
 
         A row for each column gives the share of `rows` that are missing, below the lower cap and
-        above the upper, each beside the fitted share, and the number of `new_group_rows`. Each row
-        is judged by its own group's caps.
+        above the upper, each beside the fitted share. `body_shift` is the most that the share of
+        values below or above a fitted quartile has changed. `moved` lists which of `"missing"`,
+        `"lower"`, `"upper"` and `"body"` changed by more than chance would, and `drifted` says
+        whether any did. There is also the number of `new_group_rows`.
 
         >>> model = pl.DataFrame({"x": [*range(199), 2000]}).aepc.fit()
-        >>> drift = model.check(pl.DataFrame({"x": [5, 3000, 4000, None]}))
-        >>> drift.select("upper_share", "fitted_upper_share", "missing_share").row(0)
-        (0.5, 0.005, 0.25)
+        >>> drift = model.check(pl.DataFrame({"x": [100] * 50}))
+        >>> drift.select("upper_share", "fitted_upper_share", "body_shift", "drifted").row(0)
+        (0.0, 0.005, 0.25, True)
         """
-        fitted = self._overall if self._groups is None else self._groups[1]
-        return drift.check(*self.match(frame.lazy()), fitted)
+        return drift.check(frame.lazy(), self._overall, self._groups)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write it as JSON, atomically. The file holds the keys of its groups."""
@@ -129,7 +128,7 @@ class Model:
         require(self.columns, schema, "the table")
         overall = {name: Parameters.of(self.parameters(name)) for name in self.columns}
         if self._groups is None:
-            return MatchedRows(rows, overall, pl.lit(False))
+            return MatchedRows(rows, overall)
         keys, table = self._groups
         seen = unused_name("seen", schema)
         values = {seen: pl.repeat(True, len(keys), eager=True)}
@@ -142,9 +141,7 @@ class Model:
                 values[alias := unused_name(f"{field}{i}", schema)] = own[field]
                 fields.append(pl.when(pl.col(seen)).then(pl.col(alias)).otherwise(value))
             parameters[name] = Parameters(*fields)
-        return MatchedRows(
-            keys.attach(rows, pl.DataFrame(values)), parameters, pl.col(seen).is_null()
-        )
+        return MatchedRows(keys.attach(rows, pl.DataFrame(values)), parameters)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Model):

@@ -11,7 +11,7 @@ from polars_aepc.model import Keys, key_column
 from polars_aepc.streaming.budget import check_limits
 from polars_aepc.streaming.labels import Groups, Labels
 from polars_aepc.streaming.threads import Map
-from polars_aepc.tables import SourceChangedError, by_name, unused_name
+from polars_aepc.tables import SourceChangedError, as_floats, by_name, unused_name
 
 # Each batch's distinct keys wait to be combined, until there are this many.
 _KEYS_TO_COMBINE = 1 << 20
@@ -135,12 +135,8 @@ class Coding:
         if self.target is not None and self.classes is not None:
             values = _numbers(self.classes, batch, nulls=batch[self.target].null_count())
         elif self.target is not None:
-            values = _floats(batch[self.target])
-        return Block([_floats(batch[name]) for name in names], self.labels(values), groups)
-
-
-def _floats(column: pl.Series) -> np.ndarray:
-    return (column if column.dtype == pl.Float64 else column.cast(pl.Float64)).rechunk().to_numpy()
+            values = as_floats(batch[self.target])
+        return Block([as_floats(batch[name]) for name in names], self.labels(values), groups)
 
 
 def _numbers(keys: Keys, batch: pl.DataFrame, nulls: int) -> np.ndarray:

@@ -4,7 +4,7 @@ import io
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO
 
 import numpy as np
@@ -56,5 +56,10 @@ class Spill:
 @contextmanager
 def open_spill(sizes: np.ndarray, width: int, *, in_memory: bool) -> Iterator[Spill]:
     """A file that has no name, so that no one else can read it and it cannot be left behind."""
-    with io.BytesIO() if in_memory else tempfile.TemporaryFile() as file:
+    file = io.BytesIO() if in_memory else tempfile.TemporaryFile()  # noqa: SIM115
+    try:
         yield Spill(file, sizes, width)
+    finally:
+        # On a full disk, closing tries the failed write again, and would hide its error.
+        with suppress(OSError):
+            file.close()

@@ -3,6 +3,7 @@
 from polars_aepc.tables import parsers, roles
 from polars_aepc.tables.columns import (
     as_float64,
+    as_floats,
     by_name,
     family_of,
     is_text,

@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Collection, Iterable
 
+import numpy as np
 import polars as pl
 import polars.selectors as cs
 
@@ -66,6 +67,11 @@ def as_float64(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     if not dtype.is_numeric():
         require_numbers(column.meta.output_name(), dtype)
     return column.cast(pl.Float64)
+
+
+def as_floats(column: pl.Series) -> np.ndarray:
+    """A column as a Float64 array, in which null is NaN. It is no copy where it need not be."""
+    return (column if column.dtype == pl.Float64 else column.cast(pl.Float64)).rechunk().to_numpy()
 
 
 def family_of(dtype: pl.DataType) -> object:

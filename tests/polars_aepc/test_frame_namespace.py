@@ -263,6 +263,79 @@ class TestTransform:
             B.aepc.transform(B.select(X.aepc.fit()))
 
 
+class TestFitTransform:
+    FRAME = GROUPS.with_row_index("line").with_columns(
+        month=pl.col("line") % 12, cents=(X * 100).cast(pl.Int64), small=X.cast(pl.Float32)
+    )
+
+    @pytest.mark.parametrize("options", [{}, {"by": "g"}, {"columns": cs.integer()}])
+    def test_it_equals_the_two_steps(self, tmp_path, options):
+        expected = self.FRAME.aepc.transform(self.FRAME.aepc.fit("y", **options))
+        assert_frame_equal(self.FRAME.aepc.fit_transform("y", **options), expected)
+        query = self.FRAME.lazy().aepc.fit_transform("y", **options)
+        query.sink_parquet(tmp_path / "out.parquet")
+        assert_frame_equal(pl.read_parquet(tmp_path / "out.parquet"), expected)
+        assert_frame_equal(query.collect(engine="in-memory"), expected)
+
+    @pytest.mark.parametrize(
+        "later",
+        [
+            lambda f: f.filter(X > 900).select("cents"),
+            lambda f: f.head(7).filter(X > 50),
+            lambda f: f.filter(X > 50).head(7),
+            lambda f: f.slice(5, 3).select("g", "x"),
+            lambda f: f.select(pl.len()),
+            lambda f: f.drop("cents").aepc.fit_transform("y"),
+        ],
+    )
+    def test_later_steps_do_not_change_the_fit(self, later):
+        lazy, eager = (later(f.aepc.fit_transform("y")) for f in (self.FRAME.lazy(), self.FRAME))
+        assert_frame_equal(lazy.collect(), eager)
+
+    def test_nothing_is_read_until_it_runs_and_each_run_fits_again(self):
+        versions = []
+
+        def source():
+            assert versions, "the source was read"
+            return versions[-1]
+
+        rows = pl.defer(source, schema=B.schema)
+        query = rows.aepc.fit_transform("y").filter(Y == 1)
+        assert query.collect_schema() == B.schema
+        rows.aepc.fit_transform().select("y")
+        for factor in (1, 10):
+            versions.append(B.with_columns(X * factor))
+            assert query.collect()["x"].item() == pytest.approx(B_SOFTENED[-1] * factor)
+
+    def test_a_wrong_name_is_an_error_at_once(self):
+        with pytest.raises(aepc.ColumnError, match="'quality' is not in the table"):
+            B.lazy().aepc.fit_transform("quality")
+
+    def test_it_runs_on_one_thread(self):
+        code = """
+import polars as pl, polars_aepc
+rows = pl.select(x=pl.int_range(700_000) ** 0.5).lazy()
+assert rows.aepc.fit_transform().collect().height == 700_000
+"""
+        env = os.environ | {"POLARS_MAX_THREADS": "1"}
+        subprocess.run([sys.executable, "-c", code], env=env, check=True, timeout=60)
+
+
+@pytest.mark.parametrize("rule", ["score", "least_squares"])
+@pytest.mark.parametrize(
+    "change", [Y * 1e200, Y * 1e-200, Y + 1e12, pl.when(X.max() == X).then(1e308).otherwise(Y)]
+)
+def test_a_target_of_any_size_gives_the_same_in_every_fit(fit, rule, change):
+    x, noise = np.random.default_rng(0).standard_t(3, (2, 1000))
+    plain = pl.DataFrame({"x": x, "y": (x.clip(-4, 3) + 0.3 * x + 4 * noise).round()})
+    frame, options = plain.with_columns(y=change), aepc.Settings(alpha_rule=rule)
+    if frame["y"].max() == 1e308:
+        plain = plain.with_columns(y=(X.max() == X).cast(pl.Float64))
+    expected = close(values(plain.aepc.fit("y", settings=options)))
+    assert values(fit(frame, "y", settings=options)) == expected
+    assert tuple(frame.select(X.aepc.fit("y", settings=options)).item().values()) == expected
+
+
 @pytest.mark.parametrize("terminal", [True, False])
 def test_a_long_fit_draws_progress_on_a_terminal(terminal):
     code = """

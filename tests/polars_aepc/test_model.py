@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 import pytest
 from polars.testing import assert_frame_equal
 
@@ -15,6 +16,12 @@ import polars_aepc as aepc
 B = pl.DataFrame({"x": [*map(float, range(100)), 1000.0], "y": [0] * 100 + [1]})
 GROUPS = pl.concat(B.with_columns(pl.col("x") * k, g=pl.lit(g)) for g, k in [("a", 1), ("b", 10)])
 SAVED = Path(__file__).parent / "saved"
+X = pl.col("x")
+
+
+def normal(n, seed, n_groups=10):
+    rng = np.random.default_rng(seed)
+    return pl.DataFrame({"x": rng.normal(size=n), "g": rng.integers(n_groups, size=n)})
 
 
 @pytest.fixture
@@ -69,6 +76,63 @@ class TestCheck:
         found = GROUPS.aepc.fit("y", by="g").check(new)
         wanted = "rows", "missing_share", "lower_share", "upper_share", "new_group_rows"
         assert found.select(wanted).row(0) == pytest.approx((5, 0.2, 0.2, 0.4, 2))
+
+    @pytest.mark.parametrize("by", [None, "g"])
+    @pytest.mark.parametrize(
+        ("change", "moved"),
+        [
+            (X, []),
+            (X + 0.02, []),
+            (X * 0, ["body"]),
+            (X.clip(-1.5, 1.5) + 0.3, ["body"]),
+            (X * 0.6, ["body"]),
+            (pl.when(X < 1.8).then(X).otherwise(100), ["upper"]),
+            (pl.when(pl.col("g") % 10 > 0).then(X), ["missing"]),
+            (X + None, ["missing"]),
+        ],
+    )
+    def test_what_has_moved(self, by, change, moved):
+        found = (
+            normal(20_000, 0)
+            .aepc.fit(by=by, columns="x")
+            .check(normal(5000, 1).with_columns(x=change))
+        )
+        # A column that has become constant has also lost its tails.
+        lost = {"lower", "upper"} if change.meta.eq(X * 0) else set()
+        assert [kind for kind in found["moved"].item() if kind not in lost] == moved
+        assert found["drifted"].item() is bool(moved)
+
+    def test_a_column_that_was_nearly_constant_and_now_is(self):
+        frame = normal(20_000, 0).select(x=pl.when(X > 2.6).then(X).otherwise(0))
+        assert frame.aepc.fit().check(frame.with_columns(X * 0))["drifted"].item()
+
+    @pytest.mark.parametrize("n_groups", [10, 500, 5000])
+    def test_small_groups_and_another_mix_of_them_are_no_drift(self, n_groups):
+        def rows(seed):
+            frame = normal(20_000, seed, n_groups)
+            return frame.with_columns(pl.when(pl.col("g") > 0).then(X + pl.col("g")))
+
+        model = rows(0).aepc.fit(columns="x", by="g")
+        for new in (rows(1), rows(1).filter(pl.col("g") < 3)):
+            assert (
+                model.check(new.filter(pl.col("g").is_in(rows(0)["g"].implode())))["moved"]
+                .item()
+                .is_empty()
+            )
+
+    def test_a_random_half_of_a_real_table_has_not_drifted(self, tables):
+        for entry in json.loads((tables / "index.json").read_text(encoding="utf-8")):
+            frame = pl.read_parquet(tables / f"{entry['name']}.parquet")
+            frame = frame.sample(fraction=1, shuffle=True, seed=0)
+            model = frame[::2].aepc.fit(columns=cs.numeric())
+            assert model.check(frame[1::2]).filter("drifted")["column"].to_list() == []
+
+    def test_format_1_is_checked_on_what_it_holds(self):
+        new = pl.DataFrame({"x": [1e6] * 50}).with_columns(
+            g=pl.lit("a"), day=date(2024, 2, 29), empty=None
+        )
+        found = aepc.load(SAVED / "v1.json").check(new)
+        assert found.select("body_shift", "moved").rows() == [(None, ["upper"]), (None, [])]
 
     def test_no_rows(self):
         assert B.aepc.fit().check(B.clear()).select("rows", "upper_share").row(0) == (0, None)
@@ -145,7 +209,7 @@ class TestSaving:
             (lambda text: text[: len(text) // 2], "cut short"),
             (lambda text: "", "cut short"),
             (lambda text: "[]", "not an AEPC model"),
-            (lambda text: text.replace('version": 1', 'version": 2'), "newer format version 2"),
+            (lambda text: text.replace('version": 2', 'version": 3'), "newer format version 3"),
             (lambda text: text.replace('"upper_alpha"', '"alpha"'), "damaged.*upper_alpha"),
             (lambda text: text.replace("225.0", "-225.0"), "damaged.*'x' are out of range"),
             (lambda text: text.replace("225.0", "null"), "damaged.*'x' are out of range"),
@@ -174,6 +238,13 @@ def test_format_1_opens_whole():
     softened = new.with_columns(day=date(2024, 2, 29), empty=1e9).aepc.transform(model)
     assert softened["x"].to_list() == pytest.approx([773.331683, 7733.31683, -5, 6647.708149])
     assert softened["empty"].to_list() == [1e9] * 4
+
+
+def test_format_2_opens_whole():
+    model = aepc.load(SAVED / "v2.json")
+    assert_frame_equal(model.summary(), GROUPS.aepc.fit("y", by="g").summary())
+    found = model.check(GROUPS.with_columns(x=50.0))
+    assert found.select("body_shift", "moved").row(0) == (pytest.approx(26 / 101), ["body"])
 
 
 def test_a_model_saves_its_own_attributes_and_shares_none(path):

@@ -1,3 +1,4 @@
+import io
 import math
 import subprocess
 import sys
@@ -18,6 +19,7 @@ B_SOFTENED = [0.326038, *range(1, 100), 773.331683]
 NULLS = (None,) * 4
 HARD_CLIP = aepc.Settings.quantile_clip()
 X = pl.col("x")
+SOME_ROWS = [(X, "y"), (X.filter(X > 5), pl.col("y").filter(X > 5))]
 
 
 def close(expected):
@@ -123,6 +125,28 @@ class TestContexts:
         assert "python" not in source.select(X.aepc.fit_transform("y")).explain().lower()
         query.sink_parquet(tmp_path / "out.parquet")
         assert pl.read_parquet(tmp_path / "out.parquet")["x"].to_list() == close(B_SOFTENED)
+
+    @pytest.mark.parametrize("rule", ["score", "least_squares"])
+    def test_a_fit_beside_the_rows_is_worked_out_once(self, rule):
+        """Were it worked out for each row, this many would take hours."""
+        frame, options = pl.concat([B] * 3000).rechunk(), aepc.Settings(alpha_rule=rule)
+        fit, of_some = (x.aepc.fit(y, settings=options) for x, y in SOME_ROWS)
+        query = frame.lazy().select(a=X.aepc.transform(fit), b=X.aepc.transform(of_some), p=fit)
+        params, some = (frame.select(own) for own in (fit, of_some))
+        expected = frame.select(
+            a=X.aepc.transform(params), b=X.aepc.transform(some), p=pl.lit(params["x"]).first()
+        )
+        assert_frame_equal(query.collect(engine="streaming"), expected)
+
+    @pytest.mark.parametrize("rule", ["score", "least_squares"])
+    @pytest.mark.parametrize("target", ["y", pl.col("y") == 1])
+    def test_a_query_holds_no_python_and_serialises(self, rule, target):
+        query = B.lazy().select(
+            X.aepc.fit_transform(target, settings=aepc.Settings(alpha_rule=rule))
+        )
+        assert "python" not in query.explain().lower()
+        copy = pl.LazyFrame.deserialize(io.BytesIO(query.serialize()))
+        assert_frame_equal(copy.collect(), query.collect())
 
     def test_later_filters_do_not_change_the_fit(self, run):
         softened = X.aepc.fit_transform("y")
@@ -266,6 +290,27 @@ class TestNames:
         for e in (column.aepc.transform(params), column.aepc.fit_transform("y")):
             result = run(frame, lambda f, e=e: f.select(e))
             assert result.to_dict(as_series=False) == {name: close(B_SOFTENED)}
+
+
+class TestSeries:
+    @pytest.mark.parametrize("name", ["x", "", "target", "^a$"])
+    @pytest.mark.parametrize("y", [B["y"].alias("x"), B["y"].to_numpy(), B["y"].cast(pl.String)])
+    def test_it_mirrors_the_expressions(self, name, y):
+        x = B["x"].alias(name)
+        params, softened = x.aepc.fit(y), x.aepc.fit_transform(y)
+        assert tuple(params.item().values()) == close(B_PARAMETERS)
+        assert (softened.name, softened.to_list()) == (name, close(B_SOFTENED))
+        assert x.alias("other").aepc.transform(params).to_list() == close(B_SOFTENED)
+        assert softened.aepc.inverse_transform(params).to_list() == close(x.to_list())
+        assert x.aepc.tail(params).to_list() == [-1, *[0] * 99, 1]
+
+    def test_it_takes_a_model_or_a_frame_by_name(self):
+        for params in (B.aepc.fit("y"), B_FITTED):
+            assert B["x"].aepc.transform(params).to_list() == close(B_SOFTENED)
+
+    def test_a_target_of_another_length(self):
+        with pytest.raises(aepc.InputError, match="101 rows, and the target has 1"):
+            B["x"].aepc.fit([1])
 
 
 class TestErrors:

@@ -133,10 +133,12 @@ def test_check_finds_drift():
     assert result_of("check in.csv --model m.json --strict")["drifted"] == []
     B.select(pl.col("x") * 5).write_csv("new.csv")
     [column] = result_of("check new.csv --model m.json")["columns"]
-    assert (column["upper_share"], column["drifted"]) == (55 / 101, ["upper"])
+    assert (column["upper_share"], column["drifted"]) == (55 / 101, ["upper", "body"])
     result = run("check new.csv --model m.json --strict")
     assert result.exit_code == 1
     assert "* 54.46% (0.99%)" in result.stdout
+    B.select(x=pl.col("x") * 0 + 50).write_csv("stuck.csv")
+    assert run("check stuck.csv --model m.json --strict").exit_code == 1
     B[-1].write_csv("one.csv")
     assert result_of("check one.csv --model m.json")["drifted"] == []
 

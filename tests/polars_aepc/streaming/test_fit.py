@@ -1,5 +1,6 @@
 """The frame and file fits against the expression, in so little memory that every path is taken."""
 
+import resource
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -123,6 +124,9 @@ def test_the_three_fits_agree_under_any_cuts(frame, target, by, options, budget,
         models = [fit(s, target, ["x", "z"], by, options, budget=budget) for s in sources]
     assert_matches_expression(models[0], frame, target, options)
     assert_frame_equal(*(model.summary() for model in models), rel_tol=0, abs_tol=1e-9)
+    # The quartiles' counts are exact too, so the fitted rows match them.
+    for model in models:
+        assert model.check(frame)["body_shift"].fill_null(0).max() < 1e-12
 
 
 @pytest.mark.parametrize("order", ORDERS)
@@ -152,6 +156,26 @@ def test_a_rank_in_the_gap_between_two_clusters_settles(sizes):
     source = FrameSource(counted([[frame]] * 12 + [[frame.clear()]], []))
     model = fit(source, None, "x", None, SETTINGS[0], budget=small(32, 40_000))
     assert_matches_expression(model, frame, None, SETTINGS[0])
+
+
+@pytest.mark.parametrize("labels", ["numbers", "classes"])
+def test_groups_of_every_size_in_more_parts_than_are_written_at_once(labels):
+    frame = table("heavy tails", "shuffled", 60_000, 0, labels)
+    many = pl.int_range(pl.len()) % 2000 + 10
+    frame = frame.with_columns(g=pl.when(pl.col("g") == 1).then(many).otherwise("g"))
+    model = fit(FrameSource(frame.lazy()), "y", "x", "g", SETTINGS[0], budget=small(300, 5000))
+    assert_matches_expression(model, frame, "y", SETTINGS[0])
+
+
+def test_a_full_temporary_folder_is_an_error_that_says_so():
+    frame = table("ties", "shuffled", 5000, 0)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
+    try:
+        with pytest.raises(aepc.InputError, match="another folder in TMPDIR"):
+            fit(FrameSource(frame.lazy()), "y", "x", "g", SETTINGS[0], budget=small(256))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def test_least_squares_in_several_passes():
