@@ -15,8 +15,8 @@ from polars_aepc.display import counted, figure, share
 from polars_aepc.model import Model
 from polars_aepc.streaming.cluster import MAX_TASKS, FileSource
 from polars_aepc.streaming.sources import FrameSource
-from polars_aepc.tables import InputError
-from polars_aepc.tables.files import prepare_output
+from polars_aepc.tables import InputError, TableFileError
+from polars_aepc.tables.files import Table, prepare_output
 
 _SECONDS_TO_CONNECT = 10
 
@@ -39,10 +39,11 @@ def fit(
     inputs = options.inputs(file_options)
     prepare_output(output, "an AEPC model", inputs.local)
     if scheduler is None:
-        table = inputs.read()
-        source = FrameSource(table.values, table.n_rows)
-        model, left_out = options.fit(source, table.source, table.index)
-        notices = table.notices()
+        try:
+            model, left_out, notices = _fit_here(inputs.read(trusts_first_rows=True), options)
+        except (pl.exceptions.PolarsError, TableFileError):
+            # A later row is unlike the first ones. Typing all rows reads it, or says what is wrong.
+            model, left_out, notices = _fit_here(inputs.read(), options)
     else:
         with _cluster(scheduler) as executor:
             remote = FileSource(inputs.files, inputs.reading, executor, MAX_TASKS)
@@ -60,6 +61,11 @@ def fit(
     _print_parameters(model)
     shell.print_left_out(left_out)
     typer.echo(f"Saved {output}")
+
+
+def _fit_here(table: Table, options: FitOptions) -> tuple[Model, dict[str, str], list[str]]:
+    source = FrameSource(table.values, table.n_rows)
+    return *options.fit(source, table.source, table.index), table.notices()
 
 
 @contextmanager

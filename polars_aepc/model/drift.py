@@ -9,7 +9,7 @@ from polars_aepc.method import QUARTILES
 from polars_aepc.model.keys import Keys
 from polars_aepc.tables import as_floats, by_name, require, require_numbers
 
-_STANDARD_ERRORS = 4
+_STANDARD_ERRORS = 5
 # A share must also move by this much. The body's are far larger than the others.
 _LEAST_SHIFT, _LEAST_BODY_SHIFT = 0.01, 0.05
 

@@ -1,5 +1,6 @@
 """A command's input files."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from polars_aepc.shell.options import FileOptions, column_names
@@ -20,8 +21,9 @@ class Inputs:
         found = [*self.named, *(file.location for file in self.files)]
         self.local = [location for location in found if isinstance(location, Path)]
 
-    def read(self) -> files.Table:
+    def read(self, *, trusts_first_rows: bool = False) -> files.Table:
         """The files as one table, which must have the columns that `--text` names."""
-        table = files.read_files(self.files, self.reading, progress=True)
+        reading = replace(self.reading, trusts_first_rows=trusts_first_rows)
+        table = files.read_files(self.files, reading, progress=True)
         column_names(self._text, table.values.collect_schema(), table.source)
         return table

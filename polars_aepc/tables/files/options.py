@@ -33,6 +33,8 @@ class ReadOptions:
         typed: Columns that must not be text, whatever they look like.
         checked: The columns in which a stray word is an error; by default all. Any other is text.
         checks_dates: Whether that goes for columns of dates too.
+        trusts_first_rows: Whether decimals and dates are typed by their first rows, which saves
+            parsing them twice. A query that then meets another kind of cell fails.
     """
 
     text: Collection[str] = ()
@@ -47,6 +49,7 @@ class ReadOptions:
     typed: Collection[str] = ()
     checked: Collection[str] | None = None
     checks_dates: bool = True
+    trusts_first_rows: bool = False
 
     def __post_init__(self) -> None:
         text = [self.text] if isinstance(self.text, str) else self.text

@@ -129,6 +129,18 @@ def test_an_output_whose_input_is_gone_is_not_left_to_be_read(parts):
     assert "has no input" in run("apply parts --model by.json -o out").stderr
 
 
+@pytest.mark.parametrize("late", [" 7.5 ", "N/A", "", '"1,234.5"', "oops"])
+def test_fit_heeds_a_cell_far_down_that_is_unlike_the_first_rows(late):
+    Path("late.csv").write_text(
+        "x,y\n" + "".join(f"{i / 8},1\n" for i in range(3000)) + f"{late},1\n"
+    )
+    result = run("fit late.csv -o late.json")
+    if late == "oops":
+        assert "row 3002 of column 'x' is 'oops'" in result.stderr
+    else:
+        assert aepc.load("late.json") == aepc.scan("late.csv").aepc.fit()
+
+
 def test_check_finds_drift():
     assert result_of("check in.csv --model m.json --strict")["drifted"] == []
     B.select(pl.col("x") * 5).write_csv("new.csv")

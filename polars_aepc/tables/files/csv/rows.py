@@ -57,20 +57,23 @@ def _if_ordinary(csv: CsvFile, width: int, header_lines: int) -> CheckedRows | N
     separator, line = _escaped(csv.separator), pl.col("line")
     inside = '[^"]' if csv.quotes_hold_separators else f'[^"{separator}]'
     field = rf'(?:"(?:{inside}|"")*"|[^"\r{separator}]*)'
-    is_full = line.str.contains(f"^{field}(?:{separator}{field}){{{width - 1}}}$")
-    is_filled = _is_filled(line, csv.separator)
-    has_quote = line.str.contains('"', literal=True)
-    separators = pl.when(has_quote).then(line).str.count_matches(csv.separator, literal=True)
+    # Counting separators is faster than matching fields, and is enough on most lines.
+    special = pl.when(line.str.contains('["\r]')).then(line)
+    has_all_separators = line.str.count_matches(csv.separator, literal=True) == width - 1
+    has_all_fields = pl.col("special").str.contains(
+        f"^{field}(?:{separator}{field}){{{width - 1}}}$"
+    )
     query = (
         pl.scan_lines(csv.path, glob=False)
         .slice(header_lines)
         .with_row_index("number", offset=1)
-        .filter(is_filled)
+        .filter(_is_filled(line, csv.separator))
+        .with_columns(special=special, has_all_separators=has_all_separators)
         .select(
-            full=is_full.sum(),
+            full=has_all_fields.fill_null(pl.col("has_all_separators")).sum(),
             last=pl.col("number").max().fill_null(0),
-            quotes_matter=(separators != width - 1).any(),
-            has_needless_quotes=line.str.contains(_needless_quotes(separator)).any(),
+            quotes_matter=(pl.col("special").is_not_null() & ~pl.col("has_all_separators")).any(),
+            has_needless_quotes=pl.col("special").str.contains(_needless_quotes(separator)).any(),
         )
     )
     try:

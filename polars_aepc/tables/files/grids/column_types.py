@@ -34,6 +34,7 @@ class ColumnTypes:
     Attributes:
         kinds: The name of each typed column's `Kind`.
         tidy: Those of them whose cells need no cleaning first.
+        unconfirmed: Those of them that were typed by their first rows alone.
         empty: The columns with nothing in them.
         codes: The columns of digits that a number would change, such as 00123.
         units: The currency or unit of each column of amounts that has one.
@@ -43,6 +44,7 @@ class ColumnTypes:
 
     kinds: dict[str, str] = field(default_factory=dict)
     tidy: set[str] = field(default_factory=set)
+    unconfirmed: set[str] = field(default_factory=set)
     empty: set[str] = field(default_factory=set)
     codes: set[str] = field(default_factory=set)
     units: dict[str, str] = field(default_factory=dict)
@@ -60,13 +62,18 @@ class ColumnTypes:
             return pl.when(text != "").then(text)
         kind = KINDS[self.kinds[name]]
         value = kind.read(text if name in self.tidy else parsers.present(text))
+        if name in self.unconfirmed:
+            # Polars has no expression that raises, but a strict cast can fail.
+            failure = pl.when(value.is_null() & text.is_not_null()).then(pl.lit("?")).cast(pl.Int8)
+            is_number = self.kinds[name] == "number"
+            value = text.cast(pl.Float64) if is_number else pl.when(failure.is_null()).then(value)
         return value.fill_nan(None) if kind.family == "number" and kind.choice else value
 
 
 def find_types(grid: Grid, reading: ReadOptions, show: Update) -> ColumnTypes:
     """Give each column the first kind that parses all of its cells."""
-    counts, tidy = _count(grid, reading, show)
-    types, fits = ColumnTypes(tidy=tidy), {}
+    counts, types = _count(grid, reading, show)
+    fits = {}
     for name, count in counts.items():
         allowed = _allowed(name, grid, reading)
         fitting = _fitting(name, count, allowed, reading)
@@ -108,8 +115,8 @@ def find_types(grid: Grid, reading: ReadOptions, show: Update) -> ColumnTypes:
     return types
 
 
-def _count(grid: Grid, reading: ReadOptions, show: Update) -> tuple[dict[str, Counts], set[str]]:
-    """Each column's counts, and the names of the columns whose cells need no cleaning.
+def _count(grid: Grid, reading: ReadOptions, show: Update) -> tuple[dict[str, Counts], ColumnTypes]:
+    """Each column's counts, and which columns are tidy or unconfirmed.
 
     The first rows' counts are used if a quick pass confirms them, and otherwise all are counted.
     """
@@ -117,8 +124,15 @@ def _count(grid: Grid, reading: ReadOptions, show: Update) -> tuple[dict[str, Co
     n_sample = min(max(_SAMPLE_CELLS // len(names), 10), 1000)
     counts = count_cells(grid.cells.head(n_sample), names, KINDS)
     if grid.n_rows <= n_sample:
-        return counts, set()
+        return counts, ColumnTypes()
     guesses = {name: _guess(name, count, grid, reading) for name, count in counts.items()}
+    trusted = {
+        name
+        for name, guess in guesses.items()
+        if reading.trusts_first_rows and guess not in (None, "text", "integer")
+        if counts[name]["present"] == counts[name]["filled"]
+    }
+    guesses |= dict.fromkeys(trusted)
     checks = [
         _confirms(cs.by_name([n for n in names if guesses[n] == guess]).as_expr(), guess)
         for guess in set(guesses.values()) - {None}
@@ -126,13 +140,14 @@ def _count(grid: Grid, reading: ReadOptions, show: Update) -> tuple[dict[str, Co
     watched = RowCounter(show, "Checking the columns", grid.n_rows).watch(grid.cells)
     holds = watched.select(checks).collect(engine="streaming").row(0, named=True) if checks else {}
     holds |= {name: True for name in names if name in reading.text and counts[name]["filled"]}
+    holds |= dict.fromkeys(trusted, True)
     if doubtful := [name for name in names if not holds.get(name)]:
         seen = [counts[name] for name in doubtful]
         families = {KINDS[k].family for c in seen for k in KINDS if c[k] or not c["present"]}
         kinds = [name for name, kind in KINDS.items() if kind.family in {"number", *families}]
         watched = RowCounter(show, "Checking them closely", grid.n_rows).watch(grid.cells)
         counts |= count_cells(watched, doubtful, kinds)
-    return counts, {name for name in names if holds.get(name)}
+    return counts, ColumnTypes(tidy={n for n in names if holds.get(n)}, unconfirmed=trusted)
 
 
 def _guess(name: str, count: Counts, grid: Grid, reading: ReadOptions) -> str | None:
