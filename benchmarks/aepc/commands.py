@@ -21,7 +21,9 @@ verb, source, output = sys.argv[1:]
 kind = source.rpartition(".")[2]
 rows = pl.read_excel(source).lazy() if kind == "xlsx" else getattr(pl, f"scan_{kind}")(source)
 x = pl.col("^x.$")
-if verb == "fit":
+if verb == "scan":
+    rows.max().collect()
+elif verb == "fit":
     levels = (0.005, 0.025, 0.25, 0.75, 0.975, 0.995)
     rows.select(x.quantile(q, "linear").name.suffix(str(q)) for q in levels).collect()
 elif kind == "xlsx":
@@ -32,6 +34,7 @@ else:
 FILES = {
     "small.csv": (1000, lambda rows, path: rows.write_csv(path)),
     "plain.csv": (4_000_000, lambda rows, path: rows.write_csv(path)),
+    "large.csv": (13_500_000, lambda rows, path: rows.write_csv(path)),
     "quoted.csv": (
         4_000_000,
         lambda rows, path: rows.with_columns(pl.col("city") + ", EU").write_csv(path),
@@ -67,7 +70,8 @@ def main() -> None:
     parser.add_argument("files", nargs="*", default=list(FILES))
     options = parser.parse_args()
     options.work.mkdir(exist_ok=True)
-    print("| file | rows | `fit` | over Polars | `apply` | over Polars |\n" + "|---" * 6 + "|")
+    print("| file | rows | `fit` | over a bare scan | over Polars | `apply` | over Polars |")
+    print("|---" * 7 + "|")
     for name in options.files:
         (n_rows, write), source = FILES[name], options.work / name
         model, output = options.work / "model.json", options.work / f"out{source.suffix}"
@@ -75,13 +79,15 @@ def main() -> None:
             write(table(n_rows), source)
         runs = [
             (AEPC, "fit", source, "-o", model),
+            (POLARS, "scan", source, output),
             (POLARS, "fit", source, output),
             (AEPC, "apply", source, "--model", model, "-o", output),
             (POLARS, "apply", source, output),
         ]
         rounds = [[seconds(*run) for run in runs] for _ in range(options.rounds)]
-        fit, peer_fit, apply, peer_apply = map(statistics.median, zip(*rounds, strict=True))
-        cells = f"{fit:.2f} s | {fit / peer_fit:.1f}× | {apply:.2f} s | {apply / peer_apply:.1f}×"
+        fit, scan, peer_fit, apply, peer_apply = map(statistics.median, zip(*rounds, strict=True))
+        cells = f"{fit:.2f} s | {fit / scan:.1f}× | {fit / peer_fit:.1f}× | "
+        cells += f"{apply:.2f} s | {apply / peer_apply:.1f}×"
         print(f"| {name} | {n_rows:,} | {cells} |", flush=True)
 
 

@@ -18,6 +18,7 @@ Call = Callable[[], Callable[[], Answer]]
 
 Contender = Callable[[Table, Path], Call]
 
+_OUTPUT = "out.parquet"
 _PARAMETERS = ("lower_cap", "upper_cap", "lower_alpha", "upper_alpha")
 
 
@@ -153,6 +154,36 @@ def frame_transform(table: Table, folder: Path) -> Call:
     return call
 
 
+def polars_clip(table: Table, folder: Path) -> Call:
+    """The same with a clip of each column at two of its quantiles, which are then its extremes."""
+    ends = LEVELS[0], LEVELS[-1]
+    clips = [x.clip(*(x.quantile(q, "linear") for q in ends)) for x in map(pl.col, table.columns)]
+
+    def call():
+        pl.scan_parquet(folder).with_columns(clips).sink_parquet(out := folder.with_name(_OUTPUT))
+
+        def answer() -> Answer:
+            greatest = pl.scan_parquet(out).max().collect()
+            out.unlink()
+            return {label(name, ends[1]): greatest[name].item() for name in table.columns}
+
+        return answer
+
+    return call
+
+
+def frame_fit_transform(table: Table, folder: Path) -> Call:
+    """The same with `frame.aepc.fit_transform`, checked by undoing it with a fit of its own."""
+
+    def call():
+        softened = pl.scan_parquet(folder).aepc.fit_transform(TARGET, by=table.by)
+        return _sink(
+            table, folder, softened, lambda rows: rows.aepc.inverse_transform(_fit(table, folder))
+        )
+
+    return call
+
+
 def _fit(table: Table, folder: Path) -> aepc.Model:
     return pl.scan_parquet(folder).aepc.fit(TARGET, by=table.by, progress=False)
 
@@ -173,7 +204,7 @@ def _by_level(found: dict[str, list[float]]) -> Answer:
 def _sink(
     table: Table, folder: Path, rows: pl.LazyFrame, undo: Callable[[pl.LazyFrame], pl.LazyFrame]
 ) -> Callable[[], Answer]:
-    out = folder.with_name("out.parquet")
+    out = folder.with_name(_OUTPUT)
     rows.sink_parquet(out)
 
     def answer() -> Answer:

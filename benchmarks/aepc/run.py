@@ -32,18 +32,19 @@ class Comparison(NamedTuple):
 
 
 FITS = [c.bare_scan, c.polars_quantiles, c.frame_fit]
-# Polars' quantiles need too much memory on the longest table, and minutes on the widest.
+# Polars' quantiles take minutes on the widest tables.
 ALONE = [c.bare_scan, c.frame_fit]
 OTHERS = [c.polars_quantile_list, c.numpy_quantiles, c.duckdb_quantiles]
 # These take over 10 GB on the full table, so they get a quarter of it.
 TRANSFORMERS = [c.winsorizer, c.squashing_scaler]
 WRITES = [c.polars_copy, c.frame_transform]
+BOTH = [c.polars_clip, c.frame_fit_transform]
 
 COMPARISONS = {
     "fit": Comparison(Table(), [*FITS, c.expression_fit, *OTHERS]),
     "transform": Comparison(Table(), WRITES, 1),
+    "fit-transform": Comparison(Table(), BOTH, 1),
     "10m-rows": Comparison(Table(10_000_000), [*FITS, *TRANSFORMERS]),
-    "160m-rows": Comparison(Table(160_000_000), ALONE, 1),
     "1000-rows": Comparison(Table(1000), [*FITS, c.expression_fit]),
     "250-columns": Comparison(Table(320_000, 250), ALONE, 1),
     "1000-columns": Comparison(Table(320_000, 1000), ALONE, 1),
@@ -51,7 +52,7 @@ COMPARISONS = {
     "10000-groups": Comparison(Table(groups=10_000), FITS),
     "10000-groups-transform": Comparison(Table(groups=10_000), WRITES, 1),
     "larger-than-memory": Comparison(
-        Table(160_000_000, one_file=True), [*FITS, *WRITES], 1, memory_limit=2 * 10**9
+        Table(160_000_000, one_file=True), [*FITS, *WRITES, *BOTH], 1, memory_limit=2 * 10**9
     ),
 }
 
@@ -72,9 +73,12 @@ def measure(contender: c.Contender, table: Table, folder: Path, limit: int | Non
     start = time.perf_counter()
     answer = call()
     seconds = time.perf_counter() - start
-    # getrusage would count the peak of the process that started this one.
-    kilobytes = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
-    return Measurement(seconds, int(kilobytes) * 1024, answer())
+    return Measurement(seconds, peak_memory(), answer())
+
+
+def peak_memory() -> int:
+    """This process's, in bytes. getrusage would count that of the process that started it."""
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024
 
 
 def in_fresh_process(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -129,7 +133,7 @@ def main() -> None:
     """Print each comparison that was asked for."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(COMPARISONS)}")
-    parser.add_argument("--work", type=Path, required=True, help="for 40 GB of tables")
+    parser.add_argument("--work", type=Path, required=True, help="for 30 GB of tables")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--again", action="store_true", help="repeat finished comparisons")
     options = parser.parse_args()

@@ -13,8 +13,8 @@ from polars_aepc.streaming.cluster import FileSource
 from polars_aepc.streaming.fit import fit
 from polars_aepc.tables.files import ReadOptions, find_files
 
-# With so little memory the table is, to the fit, as one a hundred times as long.
-BUDGETS = {"default": Budget(), "a 32nd of the memory": Budget(1 << 17, (1 << 14, 1 << 14))}
+# With little memory, the windows are as crowded as a far longer table's would be.
+BUDGETS = {"default": Budget(), "a 32nd of the memory": Budget(searched_values=1 << 18)}
 
 
 class Weighing(Executor):
@@ -35,7 +35,7 @@ def main() -> None:
     """Print a table for each budget."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--work", type=Path, required=True, help="as for run.py")
-    files = find_files(Table(160_000_000).folder(parser.parse_args().work), ReadOptions())
+    files = find_files(Table().folder(parser.parse_args().work), ReadOptions())
     for name, budget in BUDGETS.items():
         executor = Weighing()
         fit(

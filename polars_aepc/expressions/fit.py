@@ -79,8 +79,7 @@ def _by_score(x: pl.Expr, labelled: _Labelled, settings: Settings) -> pl.Expr:
     if labelled:
         y, kind = labelled
         columns["y"] = y
-        labels = y.filter(_is_finite(x) & kind.is_labelled(y)).implode()
-        totals["y"] = let_scalars({"y": labels}, kind.totals())
+        totals["y"] = kind.totals(y.filter(_is_finite(x) & kind.is_labelled(y)))
     low, high = (totals[str(q)] for q in (settings.lower_quantiles[1], settings.upper_quantiles[0]))
     outer = pack(columns).filter(~x.is_between(low, high)).implode()
     totals["outer"] = outer.list.filter(pl.element().struct.field("x").is_finite())

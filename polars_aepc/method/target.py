@@ -1,6 +1,7 @@
 """What an expression fit measures about the target, for numbers and for classes."""
 
 from collections.abc import Hashable
+from functools import cached_property
 from typing import Protocol
 
 import polars as pl
@@ -19,8 +20,8 @@ class TargetStatistics(Hashable, Protocol):
     def is_labelled(self, labels: pl.Expr) -> pl.Expr:
         """True for the rows that have a label; false or null for the others."""
 
-    def totals(self) -> pl.Expr:
-        """From a struct with `y`, a list of the labels, to a struct that sums them up.
+    def totals(self, labels: pl.Expr) -> pl.Expr:
+        """One struct that sums up these labelled rows.
 
         It has the number of `labels`, their standard deviation as `spread`, and what `shift` needs.
         """
@@ -46,7 +47,11 @@ class _NumberMeans:
     def is_labelled(self, labels: pl.Expr) -> pl.Expr:
         return labels.is_finite()
 
-    def totals(self) -> pl.Expr:
+    def totals(self, labels: pl.Expr) -> pl.Expr:
+        return let_scalars({"y": labels.implode()}, self._from_list)
+
+    @cached_property
+    def _from_list(self) -> pl.Expr:
         y, largest, mean, spread, scale = map(pl.field, ("y", "largest", "mean", "spread", "scale"))
         plain = {"labels": y.list.len(), "mean": y.list.mean(), "spread": y.list.std(ddof=0)}
         plain["largest"] = pl.max_horizontal(-y.list.min(), y.list.max())
@@ -92,13 +97,14 @@ class _ClassShares:
     def is_labelled(self, labels: pl.Expr) -> pl.Expr:
         return labels.is_not_null()
 
-    def totals(self) -> pl.Expr:
+    def totals(self, labels: pl.Expr) -> pl.Expr:
         y, each = pl.field("y"), pl.element()
-        counts = {"labels": y.list.len(), "y": y.list.eval(each.alias("class").value_counts())}
-        shares = y.list.eval(each.struct[1]) / pl.field("labels")
-        found = {"labels": pl.field("labels"), "classes": y.list.eval(each.struct[0])}
+        counts = y.list.eval(each.struct[1])
+        shares = counts / counts.list.sum()
+        found = {"labels": counts.list.sum(), "classes": y.list.eval(each.struct[0])}
         found |= {"shares": shares, "spread": (shares * (1 - shares)).list.sum().sqrt()}
-        return let(pl.element(), [counts], pack(found))
+        each_class = labels.alias("class").value_counts().implode()
+        return let_scalars({"y": each_class}, let(each, [], pack(found)))
 
     def shift(self, totals: pl.Expr, tail: pl.Expr) -> pl.Expr:
         classes, shares = map(totals.struct.field, ("classes", "shares"))
