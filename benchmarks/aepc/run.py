@@ -32,7 +32,7 @@ class Comparison(NamedTuple):
 
 
 FITS = [c.bare_scan, c.polars_quantiles, c.frame_fit]
-# Polars' quantiles take minutes on the widest tables.
+# Polars' quantiles need too much memory on the longest table, and minutes on the widest.
 ALONE = [c.bare_scan, c.frame_fit]
 OTHERS = [c.polars_quantile_list, c.numpy_quantiles, c.duckdb_quantiles]
 # These take over 10 GB on the full table, so they get a quarter of it.
@@ -51,9 +51,8 @@ COMPARISONS = {
     "drifting": Comparison(Table(drifting=True), FITS),
     "10000-groups": Comparison(Table(groups=10_000), FITS),
     "10000-groups-transform": Comparison(Table(groups=10_000), WRITES, 1),
-    "larger-than-memory": Comparison(
-        Table(160_000_000, one_file=True), [*FITS, *WRITES, *BOTH], 1, memory_limit=2 * 10**9
-    ),
+    "larger-than-memory": Comparison(Table(), [*FITS, *BOTH], 1, memory_limit=2 * 10**9),
+    "160m-rows": Comparison(Table(160_000_000), ALONE, 1),
 }
 
 
@@ -133,7 +132,7 @@ def main() -> None:
     """Print each comparison that was asked for."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(COMPARISONS)}")
-    parser.add_argument("--work", type=Path, required=True, help="for 30 GB of tables")
+    parser.add_argument("--work", type=Path, required=True, help="for 25 GB of tables")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--again", action="store_true", help="repeat finished comparisons")
     options = parser.parse_args()

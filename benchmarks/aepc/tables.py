@@ -32,14 +32,12 @@ class Table:
         width: How many columns, besides the target and the key.
         groups: How many values its key takes, at random; 0 for no key.
         drifting: Whether each file is sorted, column by column, and larger than the last.
-        one_file: Whether it is one file, not one for every 40 million values.
     """
 
     rows: int = 40_000_000
     width: int = 8
     groups: int = 0
     drifting: bool = False
-    one_file: bool = False
 
     @property
     def columns(self) -> list[str]:
@@ -69,10 +67,6 @@ class Table:
         for i, path in enumerate(paths):
             rows = self.rows * (i + 1) // n_files - self.rows * i // n_files
             self._part(i, rows).write_parquet(path, compression="snappy")
-        if self.one_file:
-            pl.scan_parquet(paths).sink_parquet(folder / "all.parquet", compression="snappy")
-            for path in paths:
-                path.unlink()
 
     def _part(self, number: int, rows: int) -> pl.DataFrame:
         rng = np.random.default_rng(number)

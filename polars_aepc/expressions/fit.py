@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from functools import cache, partial
+from functools import lru_cache, partial
 
 import polars as pl
 
@@ -80,7 +80,9 @@ def _by_score(x: pl.Expr, labelled: _Labelled, settings: Settings) -> pl.Expr:
         y, kind = labelled
         columns["y"] = y
         totals["y"] = kind.totals(y.filter(_is_finite(x) & kind.is_labelled(y)))
-    low, high = (totals[str(q)] for q in (settings.lower_quantiles[1], settings.upper_quantiles[0]))
+    low, high = (
+        totals[_name(q)] for q in (settings.lower_quantiles[1], settings.upper_quantiles[0])
+    )
     outer = pack(columns).filter(~x.is_between(low, high)).implode()
     totals["outer"] = outer.list.filter(pl.element().struct.field("x").is_finite())
     totals["rows"] = _is_finite(x).sum()
@@ -92,21 +94,26 @@ def _is_finite(x: pl.Expr) -> pl.Expr:
     return x.is_between(-sys.float_info.max, sys.float_info.max)
 
 
+def _name(level: float) -> str:
+    """Settings with a level of 1 and of 1.0 are equal, and so share their cached expressions."""
+    return str(float(level))
+
+
 def _quantiles(x: pl.Expr, settings: Settings) -> dict[str, pl.Expr]:
     finite = x.filter(_is_finite(x))
-    return {str(q): finite.quantile(q, "linear") for q in formulas.quantile_levels(settings)}
+    return {_name(q): finite.quantile(q, "linear") for q in formulas.quantile_levels(settings)}
 
 
 def _caps(settings: Settings) -> Named:
     """The step from the quantiles to the caps."""
-    at, caps = {level: pl.field(str(level)) for level in formulas.quantile_levels(settings)}, {}
+    at, caps = {level: pl.field(_name(level)) for level in formulas.quantile_levels(settings)}, {}
     for side in SIDES:
         near, far = (at[level] for level in settings.near_and_far_quartiles(side))
         caps[f"{side}_cap"] = formulas.cap(side, formulas.fence(near, far, settings), at, settings)
     return caps
 
 
-@cache
+@lru_cache
 def _parameters_by_score(kind: TargetStatistics | None, settings: Settings) -> pl.Expr:
     """From a struct of the totals to the parameters. It is the same for every column.
 
@@ -114,6 +121,7 @@ def _parameters_by_score(kind: TargetStatistics | None, settings: Settings) -> p
     """
     f, each = pl.field, pl.element()
     x, y = (f("outer").list.eval(each.struct.field(name)) for name in "xy")
+    # A side's field first lists how far each outer row is beyond its cap, then its tail's labels.
     beyond = {"lower": f("lower_cap") - x, "upper": x - f("upper_cap")}
     statistics, tails = {"rows": f("rows")}, {}
     for side in SIDES:
@@ -162,7 +170,7 @@ def _matrices(caps: pl.Expr, rows: pl.Expr, kind: TargetStatistics) -> pl.Expr:
     return pack({"caps": caps.first(), "matrices": matrices})
 
 
-@cache
+@lru_cache
 def _parameters_by_least_squares(settings: Settings) -> pl.Expr:
     caps, matrices = (pl.field("sums").struct[name].struct for name in ("caps", "matrices"))
     inputs = {f"{side}_cap": caps[f"{side}_cap"] for side in SIDES}

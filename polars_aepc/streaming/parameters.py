@@ -1,11 +1,11 @@
-"""From the statistics that searches found to a model's table."""
+"""From the statistics of columns and groups to a model's table."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
-from polars_aepc.method import SIDES, Settings, formulas, least_squares, let
+from polars_aepc.method import SIDES, Settings, formulas, least_squares
 from polars_aepc.model import BODY, SCHEMA
 from polars_aepc.streaming.positions import Statistics
 from polars_aepc.streaming.sorting import joined
@@ -41,6 +41,8 @@ def parameters(
 
 
 def _least_squares(frame: pl.DataFrame, settings: Settings) -> pl.DataFrame:
-    alphas = pl.struct(pl.field(f"{side}_alpha") for side in SIDES)
-    solved = let(pl.struct(least_squares.INPUTS), least_squares.steps(settings), alphas)
-    return frame.select(solved.alias("solved")).unnest("solved")
+    # Polars plans the steps far sooner one at a time than as one expression.
+    values = frame.select(values=pl.struct(least_squares.INPUTS))
+    for step in least_squares.steps(settings):
+        values = values.select(pl.col("values").struct.with_fields(**step))
+    return values.unnest("values")

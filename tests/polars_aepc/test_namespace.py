@@ -208,6 +208,11 @@ class TestValues:
     def test_alphas_ignore_units_and_spelling(self, change):
         assert fitted(B.with_columns(change))[2:] == close(B_PARAMETERS[2:])
 
+    def test_a_level_may_be_written_as_a_whole_number(self):
+        levels = [(0.5, 1), (0.5, 1.0)]
+        found = {fitted(B, settings=aepc.Settings(upper_quantiles=pair)) for pair in levels}
+        assert [parameters[1] for parameters in found] == [225]
+
     def test_no_target(self):
         assert fitted(B, None)[2:] == close((0.515050, 0.515050))
 

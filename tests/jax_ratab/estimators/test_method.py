@@ -1,9 +1,11 @@
 """The estimators' parameters reach every part of the method."""
 
+import jax
 import numpy as np
 import polars as pl
 import pytest
 from flax import nnx
+from threadpoolctl import threadpool_info
 
 import polars_aepc as aepc
 from jax_ratab import (
@@ -52,6 +54,16 @@ def test_a_transformer_learns_from_numbers_categories_and_gaps(encoder, decoder,
         assert edges["from"].to_list() == ["x", "gappy", "city"]
         assert edges["to"].null_count() == 3
         assert edges["weight"].sum() == pytest.approx(1, abs=1e-4)
+
+
+def test_compiling_in_another_thread_changes_neither_the_model_nor_the_process(monkeypatch):
+    limits = [pool["num_threads"] for pool in threadpool_info()]
+    model = RaTabRegressor(**SMALL, random_state=0)
+    expected = model.fit(X, Y).predict(X_NEW)
+    assert [pool["num_threads"] for pool in threadpool_info()][: len(limits)] == limits
+    # With several devices, nothing is compiled ahead.
+    monkeypatch.setattr(jax, "device_count", lambda: 2)
+    np.testing.assert_array_equal(model.fit(X, Y).predict(X_NEW), expected)
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ import numpy as np
 
 from polars_aepc.streaming.labels import Labels, label_statistics
 from polars_aepc.streaming.positions import Statistics
-from polars_aepc.streaming.sieve import Sieve
-from polars_aepc.streaming.tails import TailLabels
-from polars_aepc.streaming.windows import Span, Spans, Windows, after
+from polars_aepc.streaming.search.sieve import Sieve
+from polars_aepc.streaming.search.tails import TailLabels
+from polars_aepc.streaming.search.windows import Span, Spans, Windows, after
 
 # Sifted rows wait until there are enough to repay NumPy's cost per call.
 _ROWS_TO_SETTLE = 1 << 15

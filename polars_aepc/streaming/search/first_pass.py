@@ -6,8 +6,8 @@ import numpy as np
 
 from polars_aepc.method import Settings
 from polars_aepc.streaming.labels import Labels
-from polars_aepc.streaming.tally import Tally
-from polars_aepc.streaming.windows import (
+from polars_aepc.streaming.search.tally import Tally
+from polars_aepc.streaming.search.windows import (
     EVERYTHING,
     Sample,
     Span,

@@ -8,14 +8,14 @@ import numpy as np
 
 from polars_aepc.method import SIDES, Settings
 from polars_aepc.streaming.coding import Block
-from polars_aepc.streaming.first_pass import FirstPass
 from polars_aepc.streaming.labels import Labels
 from polars_aepc.streaming.positions import Statistics
 from polars_aepc.streaming.products import Products
+from polars_aepc.streaming.search.first_pass import FirstPass
+from polars_aepc.streaming.search.tally import Tally
+from polars_aepc.streaming.search.windows import Span, bounds
 from polars_aepc.streaming.sorting import joined
-from polars_aepc.streaming.tally import Tally
 from polars_aepc.streaming.threads import Map
-from polars_aepc.streaming.windows import Span, bounds
 
 Summary = Tally | Products
 Request = Callable[[], Summary]

@@ -9,7 +9,7 @@ import numpy as np
 
 from polars_aepc.method import QUARTILES, SIDES, Settings
 from polars_aepc.streaming.positions import Order, Statistics, locate
-from polars_aepc.streaming.sketch import Sketch
+from polars_aepc.streaming.search.sketch import Sketch
 
 # With less, a thinned window's error could be as large as the window, which would never narrow.
 _LEAST_CAPACITY = 512

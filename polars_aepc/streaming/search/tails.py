@@ -7,7 +7,7 @@ import numpy as np
 
 from polars_aepc.method import SIDES
 from polars_aepc.streaming.labels import Labels
-from polars_aepc.streaming.windows import Span, Spans
+from polars_aepc.streaming.search.windows import Span, Spans
 
 
 class TailLabels:
