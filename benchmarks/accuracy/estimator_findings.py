@@ -74,8 +74,8 @@ def _summary(scores: pl.DataFrame, title: str) -> list[list[str]]:
 
 def _times(rows: pl.DataFrame) -> list[list[str]]:
     table = [["first fit", "median", "over CatBoost's", "median of the tables' ratios", "longest"]]
-    # Only fits that had both cores to themselves are comparable.
-    timed = rows.filter(pl.col("cores") > 1)
+    # Only fits that had both cores to themselves, in one run, are comparable.
+    timed = rows.filter(pl.col("cores") > 1, draw=0)
     timed = timed.join(timed.filter(contender="ratab"), on=["table", "draw"], how="semi")
     for contender, name in _NAMES.items():
         if not (own := timed.filter(contender=contender)).is_empty():

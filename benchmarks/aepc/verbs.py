@@ -19,6 +19,7 @@ from reference import LEVELS
 from run import peak_memory
 
 import polars_aepc as aepc
+from polars_aepc.display import figure
 
 # Rows, columns and groups.
 SHAPES = {"short": (1000, 4, 10), "long": (10_000_000, 4, 10_000), "wide": (300, 2000, 3)}
@@ -180,9 +181,9 @@ def main() -> None:
             if (key := (peer[0], peer[1])) not in peers:
                 peers[key] = timed(shape, key, options.limit)[0]
             seconds, peak = timed(shape, name, options.limit)
-            ratios = [f", {a / b:.3g}×" for a, b in zip(seconds, peers[key], strict=False)] + [
-                ""
-            ] * 3
+            ratios = [
+                f", {figure(a / b, 2)}×" for a, b in zip(seconds, peers[key], strict=False)
+            ] + [""] * 3
             cells = [f"{own:.2g}{ratio}" for own, ratio in zip(seconds, ratios, strict=False)]
             cells = [*cells, f"over {options.limit:g}", "", ""][: len(ENGINES)]
             print(f"| {name} | {' | '.join(cells)} | {peak:.1f} |", flush=True)

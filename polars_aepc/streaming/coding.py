@@ -17,7 +17,7 @@ from polars_aepc.tables import SourceChangedError, as_floats, by_name, unused_na
 _KEYS_TO_COMBINE = 1 << 20
 
 
-class Block(NamedTuple):
+class BatchArrays(NamedTuple):
     """Some rows as arrays: each column as Float64, in which null is NaN, and their labels."""
 
     columns: Sequence[np.ndarray]
@@ -101,7 +101,7 @@ class Census:
 
 @dataclass(frozen=True)
 class Coding:
-    """Turns a batch into a `Block`.
+    """Turns a batch into `BatchArrays`.
 
     Attributes:
         sizes: Each group's number of rows.
@@ -128,7 +128,7 @@ class Coding:
             return None if self.target is None else Labels(values, None)
         return Labels(values.astype(np.intp, copy=False), len(self.classes))
 
-    def block(self, batch: pl.DataFrame, names: Sequence[str]) -> Block:
+    def arrays(self, batch: pl.DataFrame, names: Sequence[str]) -> BatchArrays:
         """These columns of a batch."""
         groups = None if self.groups is None else _numbers(self.groups, batch, nulls=0)
         values = np.empty(0)
@@ -136,7 +136,7 @@ class Coding:
             values = _numbers(self.classes, batch, nulls=batch[self.target].null_count())
         elif self.target is not None:
             values = as_floats(batch[self.target])
-        return Block([as_floats(batch[name]) for name in names], self.labels(values), groups)
+        return BatchArrays([as_floats(batch[name]) for name in names], self.labels(values), groups)
 
 
 def _numbers(keys: Keys, batch: pl.DataFrame, nulls: int) -> np.ndarray:

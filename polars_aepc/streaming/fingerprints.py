@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from polars_aepc.streaming.coding import Block
+from polars_aepc.streaming.coding import BatchArrays
 from polars_aepc.tables import SourceChangedError
 
 
@@ -19,12 +19,12 @@ class Fingerprints:
     def __init__(self) -> None:
         self._found: dict[str, tuple[int, float]] = {}
 
-    def add(self, block: Block, names: Sequence[str], target: str | None) -> None:
+    def add(self, arrays: BatchArrays, names: Sequence[str], target: str | None) -> None:
         """Count these rows too."""
-        arrays = dict(zip(names, block.columns, strict=True))
-        if target is not None and block.labels:
-            arrays[target] = block.labels.values.astype(np.float64, copy=False)
-        for name, x in arrays.items():
+        by_name = dict(zip(names, arrays.columns, strict=True))
+        if target is not None and arrays.labels:
+            by_name[target] = arrays.labels.values.astype(np.float64, copy=False)
+        for name, x in by_name.items():
             self._extend(name, int(x.view(np.uint64).sum()), float(np.fmax.reduce(x)))
 
     def merge(self, other: Self) -> None:

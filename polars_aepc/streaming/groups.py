@@ -10,10 +10,10 @@ import polars as pl
 
 from polars_aepc.method import Settings
 from polars_aepc.streaming.budget import Budget
-from polars_aepc.streaming.coding import Block, Coding
+from polars_aepc.streaming.coding import BatchArrays, Coding
 from polars_aepc.streaming.fingerprints import Fingerprints
 from polars_aepc.streaming.positions import Statistics
-from polars_aepc.streaming.search import Request, Search, Summary, add_block, finish
+from polars_aepc.streaming.search import Request, Search, Summary, add_arrays, finish
 from polars_aepc.streaming.sorting import by_sorting, joined
 from polars_aepc.streaming.spill import open_spill, stable_order
 from polars_aepc.streaming.threads import Map, read_ahead, threads
@@ -62,15 +62,15 @@ class GroupFit:
     ) -> Iterator[np.ndarray]:
         counts = np.zeros_like(self.sizes)
         for batch in batches:
-            columns, labels, groups = block = self.coding.block(batch, self.names)
+            columns, labels, groups = arrays = self.coding.arrays(batch, self.names)
             assert groups is not None
-            fingerprints.add(block, self.names, self.coding.target)
+            fingerprints.add(arrays, self.names, self.coding.target)
             counts += np.bincount(groups, minlength=len(counts))
             if (counts > self.sizes).any():
                 break
             # Polars makes rows of columns faster than NumPy does.
-            arrays = [*columns, labels.values if labels else groups, groups]
-            frame = pl.DataFrame([pl.Series(str(i), array) for i, array in enumerate(arrays)])
+            every = [*columns, labels.values if labels else groups, groups]
+            frame = pl.DataFrame([pl.Series(str(i), array) for i, array in enumerate(every)])
             yield frame.to_numpy(order="c")
         if (counts != self.sizes).any():
             raise SourceChangedError.of("other numbers of rows in the groups")
@@ -94,31 +94,31 @@ class GroupFit:
         groups, read = part
         if self._n_values(groups) <= 2 * self.budget.sorted_values:
             (rows,) = read(self._n_values(groups))
-            block = self._block(rows, stable_order(rows[:, -1] - groups.start, len(groups)))
+            arrays = self._arrays(rows, stable_order(rows[:, -1] - groups.start, len(groups)))
             del rows
-            return by_sorting([block], self.sizes[groups], self.settings, map)
+            return by_sorting([arrays], self.sizes[groups], self.settings, map)
         if len(groups) > 1:
             return self._in_parts(groups, read(self.budget.batch_rows), map)
 
         def one_pass(requests: dict[int, Request]) -> dict[int, Summary]:
             summaries = {index: request() for index, request in requests.items()}
             for rows in read(self.budget.batch_rows):
-                block = self._block(rows, np.arange(len(rows)))
-                columns = [block.columns[index] for index in summaries]
-                add_block(summaries.values(), block._replace(columns=columns), map)
+                arrays = self._arrays(rows, np.arange(len(rows)))
+                columns = [arrays.columns[index] for index in summaries]
+                add_arrays(summaries.values(), arrays._replace(columns=columns), map)
             return summaries
 
         room, no_labels = self.budget.room(len(self.names)), self.coding.labels(np.empty(0))
         new = partial(Search, self.settings, room, no_labels, sees_all=True)
         return finish({index: new() for index in range(len(self.names))}, one_pass)
 
-    def _block(self, rows: np.ndarray, order: np.ndarray) -> Block:
+    def _arrays(self, rows: np.ndarray, order: np.ndarray) -> BatchArrays:
         """The rows in this order. They are turned into columns in pieces that fit in the cache."""
         columns = np.empty(rows.shape[::-1])
         for start in range(0, len(rows), _ROWS_TO_TRANSPOSE):
             piece = slice(start, start + _ROWS_TO_TRANSPOSE)
             columns[:, piece] = rows.take(order[piece], axis=0).T
-        return Block(list(columns[:-2]), self.coding.labels(columns[-2]))
+        return BatchArrays(list(columns[:-2]), self.coding.labels(columns[-2]))
 
     def _n_values(self, groups: range) -> int:
         return int(self.sizes[groups].sum()) * (len(self.names) + 2)

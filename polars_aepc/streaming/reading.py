@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import polars as pl
 
-from polars_aepc.streaming.coding import Block, Coding
+from polars_aepc.streaming.coding import BatchArrays, Coding
 from polars_aepc.streaming.fingerprints import Fingerprints
-from polars_aepc.streaming.search import Request, add_block
+from polars_aepc.streaming.search import Request, add_arrays
 from polars_aepc.streaming.threads import Map
 from polars_aepc.tables import ColumnProfile
 
@@ -30,7 +30,7 @@ class Reading:
         rows_to_hold: int,
     ) -> None:
         self._coding, self._requests, self._rows_to_hold = coding, requests, rows_to_hold
-        self._held: list[Block] = []
+        self._held: list[BatchArrays] = []
         self.rows, self.fingerprints = 0, Fingerprints()
         self.summaries: dict[str, Any] = {}
         self.profiles = {name: empty() for name, empty in profiles.items()}
@@ -41,11 +41,11 @@ class Reading:
         for name, profile in self.profiles.items():
             profile.add(batch[name])
         names = list(self._requests)
-        self._held.append(self._coding.block(batch, names))
+        self._held.append(self._coding.arrays(batch, names))
         self.fingerprints.add(self._held[-1], names, self._coding.target)
         while self._held and self.rows > self._rows_to_hold:
             self.summaries = self.summaries or {n: new() for n, new in self._requests.items()}
-            add_block(self.summaries.values(), self._held.pop(0), in_parallel)
+            add_arrays(self.summaries.values(), self._held.pop(0), in_parallel)
 
     def merge(self, other: Self) -> None:
         """Count the other's rows too. Neither may hold any."""
@@ -57,8 +57,10 @@ class Reading:
         for name, profile in self.profiles.items():
             profile.merge(other.profiles[name])
 
-    def held(self, names: Iterable[str]) -> list[Block]:
+    def held(self, names: Iterable[str]) -> list[BatchArrays]:
         """All the rows of these columns, if they were few enough to hold."""
         place = {name: index for index, name in enumerate(self._requests)}
         kept = [place[name] for name in names]
-        return [Block([block.columns[i] for i in kept], block.labels) for block in self._held]
+        return [
+            BatchArrays([arrays.columns[i] for i in kept], arrays.labels) for arrays in self._held
+        ]

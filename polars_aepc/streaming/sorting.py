@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from polars_aepc.method import SIDES, Settings
-from polars_aepc.streaming.coding import Block
+from polars_aepc.streaming.coding import BatchArrays
 from polars_aepc.streaming.labels import Labels, label_statistics
 from polars_aepc.streaming.positions import Statistics, locate
 from polars_aepc.streaming.products import Products
@@ -18,12 +18,12 @@ _VALUES_AT_ONCE = 1 << 19
 
 
 def by_sorting(
-    blocks: Sequence[Block], sizes: np.ndarray, settings: Settings, in_parallel: Map
+    batches: Sequence[BatchArrays], sizes: np.ndarray, settings: Settings, in_parallel: Map
 ) -> Statistics:
     """Each statistic as (columns, groups), for rows that come in groups of these sizes."""
-    n_columns, labels, n_groups = len(blocks[0].columns), blocks[0].labels, len(sizes)
+    n_columns, labels, n_groups = len(batches[0].columns), batches[0].labels, len(sizes)
     if labels:
-        values = np.concatenate([block.labels.values for block in blocks if block.labels])
+        values = np.concatenate([arrays.labels.values for arrays in batches if arrays.labels])
         groups = np.arange(n_groups).repeat(sizes) if n_groups > 1 else None
         labels = Labels(values, labels.n_classes, groups, n_groups)
     length = max(sizes.sum(), n_groups * ((labels and labels.n_classes) or 1))
@@ -32,7 +32,7 @@ def by_sorting(
     @np.errstate(all="ignore")
     def of_some(start: int) -> Statistics:
         some = range(start, min(start + width, n_columns))
-        pieces = [block.columns[index] for index in some for block in blocks]
+        pieces = [arrays.columns[index] for index in some for arrays in batches]
         x = np.concatenate(pieces) if len(pieces) > 1 else pieces[0]
         found = _statistics(x.reshape(len(some), -1), sizes, labels, settings)
         return {name: values.reshape(len(some), n_groups) for name, values in found.items()}

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from polars_aepc.method import SIDES, Settings
-from polars_aepc.streaming.coding import Block
+from polars_aepc.streaming.coding import BatchArrays
 from polars_aepc.streaming.labels import Labels
 from polars_aepc.streaming.positions import Statistics
 from polars_aepc.streaming.products import Products
@@ -71,12 +71,12 @@ def finish(
     return joined((search.statistics for search in searches.values()), axis=0)
 
 
-def add_block(summaries: Iterable[Summary], block: Block, in_parallel: Map) -> None:
-    """Give each column's summary the block's finite values in that column, and their labels."""
+def add_arrays(summaries: Iterable[Summary], arrays: BatchArrays, in_parallel: Map) -> None:
+    """Give each column's summary a batch's finite values in that column, and their labels."""
 
     @np.errstate(all="ignore")
     def add(pair: tuple[Summary, np.ndarray]) -> None:
-        (summary, x), labels = pair, block.labels
+        (summary, x), labels = pair, arrays.labels
         if not (np.isfinite(extremes := [x.min(), x.max()]).all()):
             index = np.isfinite(x).nonzero()[0]
             x, labels = x.take(index), labels and labels.take(index)
@@ -86,4 +86,4 @@ def add_block(summaries: Iterable[Summary], block: Block, in_parallel: Map) -> N
         else:
             summary.add(x, labels)
 
-    list(in_parallel(add, zip(summaries, block.columns, strict=True)))
+    list(in_parallel(add, zip(summaries, arrays.columns, strict=True)))
