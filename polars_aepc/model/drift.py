@@ -36,7 +36,7 @@ class Comparison(NamedTuple):
     found: Any
     expected: Any
     variance: Any
-    bias: Any = 0
+    bias: Any
 
     @property
     def shift(self) -> Any:
@@ -86,19 +86,19 @@ def check(
         )
 
     # A column that has lost all its variety has changed, however little it had.
-    least = np.where(counts.is_constant, 0, [[_LEAST_SHIFT], [_LEAST_BODY_SHIFT]])
+    may_vary = ~counts.is_constant
+    # The fitted shares that are shown are those of the groups, if there are any.
+    totals = {name: values[:, : n_groups or 1].sum(axis=1) for name, values in fitted.items()}
     moved, shares = {}, {}
     for kind, field in _SHARES.items():
         comparison = compare(field, counts.rows, fitted["rows"])
-        moved[kind] = comparison.has_moved(_LEAST_SHIFT if kind == "missing" else least[0])
+        moved[kind] = comparison.has_moved(_LEAST_SHIFT * (may_vary | (kind == "missing")))
         shares[f"{kind}_share"] = comparison.found
-        own = slice(n_groups) if n_groups else slice(None)
-        shares[f"fitted_{kind}_share"] = fitted[field][:, own].sum(1) / fitted["rows"][:, own].sum(
-            1
-        )
+        shares[f"fitted_{kind}_share"] = totals[field] / totals["rows"]
     body = [compare(field, counts.finite, fitted["rows"] - fitted["missing"]) for field in _BODY]
     has_body = ~np.isnan(fitted[next(iter(QUARTILES))][:, -1])
-    moved["body"] = has_body & np.any([own.has_moved(least[1]) for own in body], axis=0)
+    least = _LEAST_BODY_SHIFT * may_vary
+    moved["body"] = has_body & np.any([own.has_moved(least) for own in body], axis=0)
     shares["body_shift"] = np.where(has_body, np.max([own.shift for own in body], axis=0), np.nan)
 
     kinds = [[kind for kind in moved if moved[kind][i]] for i in range(len(names))]

@@ -21,10 +21,10 @@ class Fingerprints:
 
     def add(self, arrays: BatchArrays, names: Sequence[str], target: str | None) -> None:
         """Count these rows too."""
-        by_name = dict(zip(names, arrays.columns, strict=True))
+        columns = dict(zip(names, arrays.columns, strict=True))
         if target is not None and arrays.labels:
-            by_name[target] = arrays.labels.values.astype(np.float64, copy=False)
-        for name, x in by_name.items():
+            columns[target] = arrays.labels.values.astype(np.float64, copy=False)
+        for name, x in columns.items():
             self._extend(name, int(x.view(np.uint64).sum()), float(np.fmax.reduce(x)))
 
     def merge(self, other: Self) -> None:

@@ -58,8 +58,8 @@ class SortedRuns:
         ordered = matrix.copy()
         for start, stop in itertools.pairwise([0, *sizes.cumsum().tolist()]):
             ordered[:, start:stop].sort()
-        self._values, lengths = ordered.ravel(), np.tile(sizes, len(matrix))
-        self.starts, self.rows = lengths.cumsum() - lengths, lengths
+        self._values, self.rows = ordered.ravel(), np.tile(sizes, len(matrix))
+        self.starts = self.rows.cumsum() - self.rows
         # NaN is sorted last, and is below nothing.
         self.rows = self.below(np.inf, 0)
 
@@ -88,27 +88,27 @@ def _statistics(
     found = locate(runs, settings).statistics
     if labels is None:
         return found
-    lengths = np.tile(sizes, len(matrix))
+    n_runs = len(runs.starts)
 
     def labels_where(mask: np.ndarray) -> Labels:
         index = np.flatnonzero(mask)
         counts = np.diff(index.searchsorted(runs.starts), append=len(index))
-        own = np.arange(len(lengths)).repeat(counts)
-        return Labels(
-            labels.values.take(index % len(labels.values)), labels.n_classes, own, len(lengths)
-        )
+        own = np.arange(n_runs).repeat(counts)
+        return Labels(labels.values.take(index % len(labels.values)), labels.n_classes, own, n_runs)
 
     def for_each_row(caps: np.ndarray) -> np.ndarray:
         by_column = caps.reshape(len(matrix), -1)
         return by_column if len(sizes) == 1 else by_column.repeat(sizes, axis=1)
 
-    totals = labels_where(is_finite).sums if has_gaps else labels.sums.repeated(len(matrix))
+    needs_products = settings.alpha_rule == "least_squares"
+    of_finite = labels_where(is_finite) if has_gaps or needs_products else None
+    totals = of_finite.sums if of_finite and has_gaps else labels.sums.repeated(len(matrix))
     lower, upper = (found[f"{side}_cap"] for side in SIDES)
     in_tails = matrix < for_each_row(lower), matrix > for_each_row(upper)
     tails = {side: labels_where(mask).sums for side, mask in zip(SIDES, in_tails, strict=True)}
     found |= label_statistics(totals, tails)
-    if settings.alpha_rule == "least_squares":
+    if needs_products:
         products = Products(lower, upper, totals)
-        products.add(matrix[is_finite], labels_where(is_finite))
+        products.add(matrix[is_finite], of_finite)
         found |= products.matrices()
     return found
