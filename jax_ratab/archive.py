@@ -22,7 +22,7 @@ from polars_aepc.tables.files import (
 )
 
 FORMAT = "jax_ratab"
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 T = TypeVar("T")
 Document = dict[str, Any]
@@ -49,7 +49,8 @@ def read(path: PathOrFile, builders: Mapping[str, Builder[T]]) -> T:
             document = json.loads(read_entry(archive, "model.json"))
             check_format(document, path, "a RaTab model", FORMAT, FORMAT_VERSION)
             arrays = safetensors.numpy.load(read_entry(archive, "weights.safetensors"))
-        for upgrade in (_upgrade_from_1, _upgrade_from_2)[document["format_version"] - 1 :]:
+        upgrades = _upgrade_from_1, _upgrade_from_2, _upgrade_from_3
+        for upgrade in upgrades[document["format_version"] - 1 :]:
             upgrade(document, arrays)
         if document["kind"] not in builders:
             raise ModelFileError(
@@ -81,3 +82,8 @@ def _upgrade_from_2(document: Document, arrays: Arrays) -> None:
         arrays[name.removesuffix("missing_scale") + "ramp_scale"] = scales
     if "target" in document:
         document["variants"], arrays["shares"] = 1, np.ones(1, np.float32)
+
+
+def _upgrade_from_3(document: Document, arrays: Arrays) -> None:
+    """Add what format 4 has. Predictions are explained against the means and commonest codes."""
+    document["summary"], arrays["quantiles"] = None, np.zeros((1, 1), np.float32)

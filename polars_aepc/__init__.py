@@ -13,6 +13,7 @@ from polars_aepc.tables import (
     TableFileError,
 )
 from polars_aepc.tables.files import scan
+from polars_aepc.version import __version__ as __version__
 
 __all__ = [
     "ColumnError",

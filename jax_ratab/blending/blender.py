@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import log_softmax
 
 from jax_ratab.blending.blend import Blend
-from jax_ratab.blending.gaussian_process import GaussianProcess
+from jax_ratab.blending.gaussian_process import GaussianProcess, KeptProcess
 from jax_ratab.blending.head import KernelHead, linked
 from jax_ratab.blending.kernel_ridge import KernelRidge
 from jax_ratab.blending.rows import by_fold, in_memory, sampled
@@ -19,15 +19,14 @@ from jax_ratab.training import Examples, HeldOut
 _FLOORS, _POWERS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3), (0.7, 1.0, 1.4, 2.0, 3.0, 4.5)
 _ROWS_FOR_THE_LINK = 5000
 
+HeadKind = KernelRidge | GaussianProcess | KeptProcess
 Rows = Examples | Iterable[Examples]
 
 
 class Blender:
     """Makes blends of predictors like this one, with heads of these kinds."""
 
-    def __init__(
-        self, predictor: Predictor, kinds: Mapping[str, KernelRidge | GaussianProcess]
-    ) -> None:
+    def __init__(self, predictor: Predictor, kinds: Mapping[str, HeadKind]) -> None:
         self._kinds = dict(sorted(kinds.items()))
         self._links = dict.fromkeys(kinds, _default_link(predictor.task))
         self._shares = prior_shares(predictor.n_variants, len(kinds))

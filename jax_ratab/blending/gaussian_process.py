@@ -14,7 +14,7 @@ from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_limits
 
-from jax_ratab.blending.head import Expansion, similarity
+from jax_ratab.blending.head import Expansion, KernelHead, similarity
 from jax_ratab.blending.rows import Fold, HeadRows
 from jax_ratab.networks.batch import Batch, Layout, sample_positions
 from jax_ratab.networks.encoders.embedding import RowEmbedding
@@ -80,6 +80,24 @@ class GaussianProcess:
         count = min(_DIRECTIONS, len(values), max(len(points) // 4, 1))
         draws = np.random.default_rng(self._seed).normal(size=(_CENTRES, count))
         return vectors[:count].T, draws * values[:count] / len(points) ** 0.5
+
+
+class KeptProcess:
+    """A fitted head that stays as it is, for a model that goes on training without its old rows."""
+
+    def __init__(self, head: KernelHead) -> None:
+        assert head.embedding is not None
+        self.embedding, self._inputs = head.embedding, FrozenModule(head.embedding, lengths=[1024])
+        self._expansion = Expansion(*map(np.asarray, head.expansion))
+
+    def tune(self, folds: Sequence[Fold]) -> list[np.ndarray]:
+        """The scores of each fold's held-out rows."""
+        inputs = (self._inputs(fold.held_out.batch) for fold in folds)
+        return [self._expansion.scores(own, smooth=True) for own in inputs]
+
+    def fit(self, encoders: Ensemble[Any], rows: HeadRows) -> Expansion:
+        """The head as it was."""
+        return self._expansion
 
 
 def _posterior_mean(

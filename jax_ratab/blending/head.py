@@ -67,13 +67,17 @@ class KernelHead(nnx.Module):
             setattr(self, name, Measured(on_device(array)))
         self.link, self.embedding = Measured(on_device(link)), embedding
 
+    @property
+    def expansion(self) -> Expansion:
+        """Its arrays."""
+        return Expansion(*(getattr(self, name)[...] for name in Expansion._fields))
+
     def __call__(
         self, encoders: Ensemble[Any], batch: Batch, *, classifies: bool
     ) -> Float[Array, "rows scores"]:
         """Each row's outputs."""
         inputs = encoders.features(batch) if self.embedding is None else self.embedding(batch)
-        expansion = Expansion(*(getattr(self, name)[...] for name in Expansion._fields))
         # The coefficients are large and cancel, so a GPU's default precision is not enough.
         with jax.default_matmul_precision("highest"):
-            scores = expansion.scores(inputs, smooth=self.embedding is not None)
+            scores = self.expansion.scores(inputs, smooth=self.embedding is not None)
         return jnp.asarray(linked(scores, *self.link[...], classifies=classifies))

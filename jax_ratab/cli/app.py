@@ -1,7 +1,10 @@
 """The `ratab` command's entry point."""
 
 from jax_ratab.cli.cache import keep_compiled_code
+from jax_ratab.cli.check import check
 from jax_ratab.cli.demo import demo
+from jax_ratab.cli.evaluate import evaluate
+from jax_ratab.cli.export import export
 from jax_ratab.cli.fit import fit
 from jax_ratab.cli.predict import embed, predict
 from jax_ratab.training import DivergenceError
@@ -14,9 +17,10 @@ app = command_line(
     Examples:
       ratab demo
       ratab fit wine.csv --target quality -o wine.ratab --report wine.html
+      ratab evaluate test.csv --model wine.ratab
       ratab predict new.csv --model wine.ratab -o predictions.csv
     """,
-    [fit, predict, embed, demo],
+    [fit, evaluate, predict, check, export, embed, demo],
     mistakes=(DivergenceError,),
 )
 

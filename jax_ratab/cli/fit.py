@@ -5,16 +5,19 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import jax_ratab
+from jax_ratab.cli.evaluate import metrics_of, print_metrics
 from jax_ratab.cli.options import TrainingOptions
-from jax_ratab.cli.task import TaskName, infer_task
+from jax_ratab.cli.saved_model import text_columns
+from jax_ratab.cli.task import TaskName, choose_task, new_estimator
 from jax_ratab.cli.training_files import ColumnOptions
-from jax_ratab.tasks import LossName, Validation
+from jax_ratab.tasks import Validation
 from polars_aepc import shell
 from polars_aepc.display import counted, figure, progress_bar
 from polars_aepc.tables import InputError
@@ -27,9 +30,6 @@ def fit(
     settings: TrainingOptions,
     file_options: shell.FileOptions,
     task: Annotated[TaskName | None, typer.Option(help="Overrides the inferred task.")] = None,
-    loss: Annotated[
-        LossName | None, shell.setting_option("A regression's; squared_error by default.")
-    ] = None,
     report: Annotated[
         Path | None, shell.output_option("Also save an HTML report.", "--report")
     ] = None,
@@ -40,42 +40,38 @@ def fit(
     Examples:
       ratab fit wine.csv --target quality -o wine.ratab --report wine.html
       ratab fit visits/ --target churn --group customer -o churn.ratab
+      ratab fit march.csv --from churn.ratab --set dropout=0.3 -o churn-march.ratab
       ratab fit customers.xlsx -o customers.ratab
     """
     # Imported here so that `ratab --help` does not wait for scikit-learn and Plotly.
     from jax_ratab.report import Report
 
-    inputs = roles.inputs(file_options)
+    parameters, text = settings.parameters(), set[str]()
+    checkpoint, start = (_path(parameters, name) for name in ("checkpoint_dir", "pretrained"))
+    roles = roles.with_parameters(parameters)
+    earlier = jax_ratab.load(start) if start else None
+    if earlier:
+        parameters["pretrained"], text = earlier, text_columns(earlier, file_options)
+        if roles.target is None and len(names := getattr(earlier, "target_names_", [])) == 1:
+            roles = replace(roles, target=names[0])
+    roles.check()
+    inputs = roles.inputs(file_options, text)
     local = [path for own in inputs.values() for path in own.local]
-    _check_outputs(output, report, settings.checkpoint, local)
-    if settings.checkpoint:
+    _check_outputs(output, report, checkpoint, [*local, start] if start else local)
+    if checkpoint:
         _silence_orbax()
-    source, rows, parameters, arguments, left_out, notices = roles.read(inputs)
-    parameters |= settings.parameters()
-    given = {"--task": task, "--loss": loss, "--augmentation none": settings.augmentation == "none"}
-    given |= {"--effort": settings.effort, "--keep-rows": settings.keep_rows}
-    if roles.target is None and any(given.values()):
-        raise InputError(f"{next(filter(given.get, given))} needs --target.")
-    reason = "set by --task" if task else "there is no --target"
-    if loss and task == "classification":
-        raise InputError("--loss is for a regression, not for --task classification.")
-    if loss:
-        task, reason, parameters["loss"] = "regression", "set by --loss", loss
-    if roles.target is not None and not task:
-        task, reason = infer_task(rows, roles.target, source)
+    source, rows, columns, arguments, left_out, notices = roles.read(inputs)
+    task, reason = choose_task(task, parameters, rows, roles.target, source)
+    model = new_estimator(task, parameters | columns, roles.target)
     if not file_options.as_json:
         shell.print_notices(notices)
         typer.echo(f"Task: {task or 'embedding'} ({reason})")
 
-    model: Any
     with _as_notices() as warned:
         if task:
-            kind = jax_ratab.RaTabRegressor if task == "regression" else jax_ratab.RaTabClassifier
-            model = kind(**parameters)
             findings = Report.fit(model, rows, roles.target, **arguments)
         else:
-            model = jax_ratab.RaTabEmbedder(**parameters).fit(rows, **arguments)
-            findings = Report(model, rows if report else None)
+            findings = Report(model.fit(rows, **arguments), rows if report else None)
     warned += [
         f"Read {n!r} as text: it has {why}" for n, why in model.table_encoder_.doubts_.items()
     ]
@@ -89,17 +85,22 @@ def fit(
     left_out = model.table_encoder_.skipped_ | left_out
     if file_options.as_json:
         results = {"task": task or "embedding", "columns": used, "left_out": left_out}
-        validation = scores and scores._asdict()
-        shell.print_json(
-            {"model": output, **results, "validation": validation, "notices": notices + warned}
-        )
+        results["validation"] = scores and scores._asdict()
+        results["metrics"] = scores and metrics_of(findings.metrics, "model")
+        shell.print_json({"model": output, **results, "notices": notices + warned})
         return
     shell.print_notices(warned)
     typer.echo(f"Learned from {counted(len(used), 'column')}")
     shell.print_left_out(left_out)
     if task:
-        typer.echo(_score_line(scores))
+        typer.echo(_score_line(findings.headline))
+    if scores:
+        print_metrics(model, findings.outcomes, findings.metrics)
     typer.echo(f"Saved {output}" + f" and {report}" * bool(report))
+
+
+def _path(parameters: dict[str, Any], name: str) -> Path | None:
+    return None if parameters.get(name) is None else Path(str(parameters[name]))
 
 
 def _check_outputs(

@@ -1,24 +1,30 @@
 """`ratab predict` and `ratab embed`, which add a model's output to a table."""
 
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import polars as pl
 import typer
 
 import jax_ratab
+from jax_ratab.cli.check import broken_columns
+from jax_ratab.cli.saved_model import (
+    ModelPath,
+    Positive,
+    Threshold,
+    features_of,
+    inputs_for,
+    load_predictor,
+)
 from polars_aepc import shell
 from polars_aepc.display import counted, progress_bar
-from polars_aepc.tables import ColumnError, ModelFileError, by_name, require
+from polars_aepc.tables import ColumnError, InputError
 from polars_aepc.tables.files import Output, prepare_output, write_table
 
 if TYPE_CHECKING:
     from jax_ratab.estimators.base import RaTabModel
 
-
-ModelPath = Annotated[Path, typer.Option("--model", help="A model that `ratab fit` saved.")]
 OutputPath = Annotated[Path, shell.output_option("Its extension picks the format.")]
 _Outputs = Callable[[pl.DataFrame], pl.DataFrame]
 
@@ -33,22 +39,37 @@ def predict(
             help="Add bounds that hold this share of labels, such as 0.9.", metavar="SHARE"
         ),
     ] = None,
+    threshold: Threshold = None,
+    positive: Positive = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Add each column's contribution. It is far slower.")
+    ] = False,
+    of: Annotated[
+        str | None, typer.Option(help="The class or target to explain.", metavar="NAME")
+    ] = None,
 ) -> None:
     """Write the input's columns, then `prediction`, and for classes their probabilities.
 
     \b
-    Example:
+    Examples:
       ratab predict new.csv --model wine.ratab -o predictions.csv
+      ratab predict new.csv --model churn.ratab --threshold 0.2 --explain -o calls.xlsx
     """
-    model = jax_ratab.load(model_path)
-    if isinstance(model, jax_ratab.RaTabEmbedder):
-        raise ModelFileError(f"{model_path} was fitted without --target, so it can only embed.")
-    add: _Outputs = model.with_predictions
-    if interval is not None:
-        if not isinstance(model, jax_ratab.RaTabRegressor):
-            raise ModelFileError(f"--interval is for a regression; {model_path} predicts classes.")
-        add = partial(model.with_predictions, interval=interval)
-    _write(model, lambda X: add(X)[:, X.width :], model_path, output, options)
+    if of is not None and not explain:
+        raise InputError("--of needs --explain.")
+    model = load_predictor(model_path, threshold, positive, interval)
+    if explain and of is None and len(model.target_names_) > 1:
+        raise InputError(f"--explain needs --of, with one of {model.target_names_}.")
+    predictions = model.expr(
+        **{"probabilities": True} if hasattr(model, "classes_") else {"interval": interval}
+    )
+
+    def run(rows: pl.DataFrame) -> pl.DataFrame:
+        added = rows.select(predictions)
+        added = added.unnest("prediction") if added.dtypes[0] == pl.Struct else added
+        return added.hstack(_contributions(model, rows, added, of)) if explain else added
+
+    _write(model, run, model_path, output, options)
 
 
 def embed(model_path: ModelPath, output: OutputPath, options: shell.FileOptions) -> None:
@@ -66,36 +87,44 @@ def embed(model_path: ModelPath, output: OutputPath, options: shell.FileOptions)
     _write(model, vectors, model_path, output, options)
 
 
+def _contributions(
+    model: Any, rows: pl.DataFrame, predictions: pl.DataFrame, of: str | None
+) -> pl.DataFrame:
+    """Among more than two classes, each row's own predicted one is explained by default."""
+    if of is None and len(getattr(model, "classes_", [])) > 2 and rows.height:
+        groups = predictions.with_row_index().group_by("prediction").agg("index")
+        found = pl.concat(model.explain(rows[own], of=label) for label, own in groups.rows())
+        found = found[groups["index"].explode().arg_sort()]
+    else:
+        is_any = of is None and not rows.height and hasattr(model, "classes_")
+        found = model.explain(rows, of=model.classes_[0] if is_any else of)
+    return pl.DataFrame([column.alias(f"contribution_{column.name}") for column in found])
+
+
 def _write(
     model: "RaTabModel", run: _Outputs, model_path: Path, output: Path, options: shell.FileOptions
 ) -> None:
-    from jax_ratab.encoding.categories import Category
-    from jax_ratab.encoding.dates import Date
     from jax_ratab.encoding.lazy_columns import pieces_for
-    from jax_ratab.encoding.text import Text
+    from jax_ratab.inspection.watching import Watcher
 
-    # A file of one row cannot show that its category `12` is text, or what 01/02/2024 means. The
-    # model can.
-    encoder, used = model.table_encoder_, model.table_encoder_.used_columns
-    categories = {f.name: f.stored_as for f in encoder.features_ if isinstance(f, Category)}
-    text = {name for name, stored_as in categories.items() if stored_as == "text"}
-    text |= {f.name for f in encoder.features_ if isinstance(f, Text)}
-    if not options.date_order:
-        text |= {f.name for f in encoder.features_ if isinstance(f, Date)} & {*encoder.text_types_}
-    reading = options.reading(text=text, typed=set(used) - text - set(categories), checked=())
-    inputs = shell.Inputs(options, reading)
+    inputs = inputs_for(model, options)
     prepare_output(output, "a table", [*inputs.local, model_path])
     table = inputs.read()
-    schema = table.values.collect_schema()
-    require(used, schema, table.source)
-
-    features = table.values.select(map(by_name, used))
+    features, schema = features_of(table, model), table.values.collect_schema()
     added = run(features.collect_schema().to_frame()).schema
     if taken := [name for name in added if name in schema]:
         raise ColumnError(f"{table.source} already has a column {taken[0]!r}. Rename it.")
+    watcher = model.summary_ and Watcher(model.table_encoder_, model.summary_)
+
+    def watched(rows: pl.DataFrame) -> pl.DataFrame:
+        if watcher:
+            watcher.add(rows)
+        return run(rows)
+
     with progress_bar(show=True, delay=1) as show:
-        rows = map(run, pieces_for(features, added))
+        rows = map(watched, pieces_for(features, added))
         notices = table.notices() + write_table(Output(output, table, added, rows, show))
+    notices += broken_columns(watcher.report()) if watcher else []
     if options.as_json:
         results = {"rows": table.n_rows, "added": added.names(), "notices": notices}
         shell.print_json({"output": output, **results})

@@ -1,7 +1,8 @@
 """The files that `ratab fit` learns from, and the role of each column."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, Self
 
 import polars as pl
 from typer import Option
@@ -47,7 +48,16 @@ class ColumnOptions:
     categorical: Annotated[shell.Names, shell.columns_option("Treat these as categories.")] = None
     exclude: Annotated[shell.Names, shell.columns_option("Leave these out.")] = None
 
-    def __post_init__(self) -> None:
+    def with_parameters(self, parameters: dict[str, Any]) -> Self:
+        """The same, with any `categorical` or `exclude` that `--set` put in the parameters."""
+        return replace(
+            self,
+            categorical=[*(self.categorical or []), *_names(parameters.get("categorical"))],
+            exclude=[*(self.exclude or []), *_names(parameters.get("exclude"))],
+        )
+
+    def check(self) -> None:
+        """Refuse options that do not go together."""
         given = [
             f"--{name}" for name in ("val", "group", "time") if getattr(self, name) is not None
         ]
@@ -61,11 +71,11 @@ class ColumnOptions:
         parts = {self.group: "the groups", self.weight: "the weights"}
         return {name: part for name, part in parts.items() if name is not None}
 
-    def inputs(self, options: shell.FileOptions) -> dict[str, shell.Inputs]:
-        """The files for each of `X`, `X_unlabeled` and `X_val` that is given."""
+    def inputs(self, options: shell.FileOptions, text: Collection[str]) -> dict[str, shell.Inputs]:
+        """The files for each of `X`, `X_unlabeled` and `X_val`, in which these columns are text."""
         values = {self.target, self.time, self.weight}
-        text = (shell.possible_names(self.categorical, self.exclude) - values) | {self.group}
-        reading = options.reading(text=filter(None, text))
+        named = (shell.possible_names(self.categorical, self.exclude) - values) | {self.group}
+        reading = options.reading(text=[*text, *filter(None, named)])
         others = {"X_unlabeled": self.unlabeled, "X_val": self.val}
         more = {name: replace(options, files=[path]) for name, path in others.items() if path}
         return {name: shell.Inputs(own, reading) for name, own in ({"X": options} | more).items()}
@@ -99,6 +109,10 @@ class ColumnOptions:
         as_text = {*inputs["X"].reading.text} - {*in_use, *index}
         rows = table.values.cast({n: pl.Categorical for n in as_text if schema.get(n) == pl.String})
         return TrainingRows(table.source, rows, parameters, arguments, left_out, notices)
+
+
+def _names(value: Any) -> list[str]:
+    return list(map(str, value if isinstance(value, list | tuple) else filter(None, [value])))
 
 
 def _read_alike(inputs: shell.Inputs, schema: pl.Schema) -> Table:

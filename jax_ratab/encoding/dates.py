@@ -1,7 +1,7 @@
 """Date and datetime columns: a place on the timeline, and in each cycle of the calendar."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -9,6 +9,8 @@ import polars as pl
 from jax_ratab.encoding.cleaning import parse
 from jax_ratab.encoding.scaling import Scaling
 from polars_aepc.tables import is_text, parsers
+
+MICROSECONDS_IN_A_DAY = 86_400_000_000
 
 _DAYS_IN = {"year": 365.2425, "month": 365.2425 / 12, "week": 7.0, "day": 1.0}
 
@@ -30,11 +32,11 @@ class Date:
         """
         time_zone = getattr(column.dtype, "time_zone", None)
         times = local_times(column, time_zone).drop_nulls()
-        days = _days(times)
+        days, in_month = as_days(times), month_phase(times)
         cycles = [
             cycle
             for cycle, length in _DAYS_IN.items()
-            if np.ptp(days) >= 0.8 * length and np.ptp(_phase(times, cycle)) > 1e-6
+            if np.ptp(days) >= 0.8 * length and np.ptp(_phase(cycle, days, in_month)) > 1e-6
         ]
         return cls(column.name, Scaling.fit(days), time_zone, cycles)
 
@@ -47,9 +49,15 @@ class Date:
     def encode(self, column: pl.Series) -> list[np.ndarray]:
         """The standardised time, then each cycle's sine and cosine; NaN where it is missing."""
         times = local_times(column, self.time_zone)
-        angles = [2 * np.pi * _phase(times, cycle) for cycle in self.cycles]
-        waves = [wave(angle) for angle in angles for wave in (np.sin, np.cos)]
-        return [self.scaling.as_input(_days(times)), *waves]
+        in_month = month_phase(times) if "month" in self.cycles else None
+        return self.encode_days(as_days(times), in_month)
+
+    def encode_days(self, days: Any, in_month: Any) -> list[Any]:
+        """The same from `as_days` and, if it has that cycle, `month_phase`; in NumPy or JAX."""
+        xp = days.__array_namespace__()
+        angles = [2 * np.pi * _phase(cycle, days, in_month) for cycle in self.cycles]
+        waves = [wave(angle) for angle in angles for wave in (xp.sin, xp.cos)]
+        return [self.scaling.as_input(days), *waves]
 
 
 def local_times(column: pl.Series, time_zone: str | None) -> pl.Series:
@@ -68,13 +76,15 @@ def local_times(column: pl.Series, time_zone: str | None) -> pl.Series:
     return column.cast(pl.Datetime("us"))
 
 
-def _days(times: pl.Series) -> np.ndarray:
-    return (times.dt.epoch("us") / 86_400e6).to_numpy()
+def as_days(times: pl.Series) -> np.ndarray:
+    """The days since 1970, with NaN for a time that is missing."""
+    return (times.dt.epoch("us") / float(MICROSECONDS_IN_A_DAY)).to_numpy()
 
 
-def _phase(times: pl.Series, cycle: str) -> np.ndarray:
-    """How far through the cycle each time is, from 0 to 1."""
-    if cycle == "month":
-        return ((times.dt.day() - 1) / times.dt.days_in_month()).cast(pl.Float64).to_numpy()
-    phase: np.ndarray = _days(times) / _DAYS_IN[cycle] % 1
-    return phase
+def month_phase(times: pl.Series) -> np.ndarray:
+    """How far through its month each time's day is, from 0 to 1."""
+    return ((times.dt.day() - 1) / times.dt.days_in_month()).cast(pl.Float64).to_numpy()
+
+
+def _phase(cycle: str, days: Any, in_month: Any) -> Any:
+    return in_month if cycle == "month" else days / _DAYS_IN[cycle] % 1

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -61,9 +61,11 @@ class Key(Vocabulary):
         positions = self.positions(_cells(column, self.date_part, self.time_zone))
         return np.where(positions < len(self.values), positions, -1)
 
-    def look_up(self, positions: np.ndarray, effects: np.ndarray) -> np.ndarray:
-        """Those rows' entries in a table like `effects`."""
-        return np.where(positions[:, None] < 0, np.nan, effects[positions])
+    def look_up(self, positions: Any, effects: Any) -> Any:
+        """Those rows' entries in a table like `effects`; in NumPy or JAX."""
+        return effects.__array_namespace__().where(
+            positions[:, None] < 0, np.nan, effects[positions]
+        )
 
     def solve(
         self, positions: np.ndarray, residuals: np.ndarray, weight: np.ndarray, penalty: float

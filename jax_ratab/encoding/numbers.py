@@ -1,7 +1,8 @@
 """Numeric columns: AEPC, then standardising."""
 
 import math
-from collections.abc import Mapping
+import operator
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -16,6 +17,7 @@ from polars_aepc.tables import parsers, unused_name
 AEPCParameters = dict[str, float | None]
 """AEPC's four numbers as JSON can hold them, with None for an infinite cap."""
 
+_FIELDS = ("lower_cap", "upper_cap", "lower_alpha", "upper_alpha")
 # In measuring the scale, a value counts as at most this many times the caps' distance beyond them.
 _MOST_CAP_DISTANCES = 10
 
@@ -42,9 +44,21 @@ class Number:
 
     def encode(self, column: pl.Series) -> list[np.ndarray]:
         """The one feature, with NaN where it is missing."""
-        x = _as_float64(column).to_numpy()
-        x = np.where(np.isinf(x), np.nan, x)
-        return [self.scaling.as_input(_soften(x, **self.aepc) if self.aepc else x)]
+        return [_encode(_as_float64(column).to_numpy(), self.aepc, self.scaling)]
+
+
+def encode_together(numbers: Sequence[Number], matrix: Any) -> Any:
+    """What `encode` gives, for a NumPy or JAX matrix with a column for each of the features."""
+    # None becomes NaN, which no value is beyond.
+    aepc = {key: np.array([(n.aepc or {}).get(key) for n in numbers], float) for key in _FIELDS}
+    means, scales = np.transpose([(n.scaling.mean, n.scaling.scale) for n in numbers])
+    return _encode(matrix, aepc, Scaling(means, scales))
+
+
+def _encode(x: Any, aepc: Mapping[str, Any] | None, scaling: Scaling) -> Any:
+    xp = x.__array_namespace__()
+    x = xp.where(xp.isfinite(x), x, np.nan)
+    return scaling.as_input(_soften(x, **aepc) if aepc else x)
 
 
 def fit_aepc(
@@ -109,10 +123,10 @@ def _scale_limits(x: np.ndarray, aepc: AEPCParameters) -> tuple[float, float]:
     return lower - _MOST_CAP_DISTANCES * spread, upper + _MOST_CAP_DISTANCES * spread
 
 
-def _soften(x: np.ndarray, **parameters: Any) -> np.ndarray:
-    """AEPC's map in NumPy. Planning a query for each column would be most of one row's time."""
-    for side, is_beyond in ("lower", np.less), ("upper", np.greater):
+def _soften(x: Any, **parameters: Any) -> Any:
+    """AEPC's map on arrays. Planning a query for each column would be most of one row's time."""
+    for side, is_beyond in ("lower", operator.lt), ("upper", operator.gt):
         cap, alpha = parameters[f"{side}_cap"], parameters[f"{side}_alpha"]
         if cap is not None:
-            x = np.where(is_beyond(x, cap), (1 - alpha) * cap + alpha * x, x)
+            x = x.__array_namespace__().where(is_beyond(x, cap), (1 - alpha) * cap + alpha * x, x)
     return x

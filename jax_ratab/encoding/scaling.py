@@ -1,8 +1,9 @@
 """Standardising, in Float64, so that the result is safe in float32."""
 
 import math
+import sys
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -35,15 +36,16 @@ class Scaling:
         """The inverse of `standardise`, in Float64."""
         return standard.astype(np.float64) * self.scale + self.mean
 
-    def as_input(self, values: np.ndarray) -> np.ndarray:
-        """Standardised values that keep their order, and are never too large for a network."""
+    def as_input(self, values: Any) -> Any:
+        """Standardised values that keep their order, and are never too large; in NumPy or JAX."""
+        xp = values.__array_namespace__()
         with np.errstate(over="ignore"):
             standard = self.standardise(values)
-        sizes = np.abs(standard)
-        if (far := sizes > _LINEAR_RANGE).any():
-            excess = np.nan_to_num(sizes[far]) - _LINEAR_RANGE
-            standard[far] = np.copysign(_LINEAR_RANGE + np.log1p(excess), standard[far])
-        return standard
+        is_far = abs(standard) > _LINEAR_RANGE
+        if xp is np and not is_far.any():
+            return standard
+        excess = xp.clip(abs(standard) - _LINEAR_RANGE, 0, sys.float_info.max)
+        return xp.where(is_far, xp.sign(standard) * (_LINEAR_RANGE + xp.log1p(excess)), standard)
 
 
 def power_of_two(value: float) -> float:

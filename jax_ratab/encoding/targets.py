@@ -48,12 +48,19 @@ class ClassTarget:
         self._codes = {value: code for code, value in enumerate(values.tolist())}
 
     @classmethod
-    def fit(cls, counts: pl.DataFrame, class_weight: ClassWeight) -> Self:
-        """Learn from what `count` gave."""
-        _check_classes(counts.to_series(), least=2)
-        values, sizes, totals = (column.to_numpy() for column in counts)
-        self = cls(values)
-        weights = totals.mean() / totals if class_weight == "balanced" else self._read(class_weight)
+    def fit(
+        cls, counts: pl.DataFrame, class_weight: ClassWeight, known: np.ndarray | None = None
+    ) -> Self:
+        """Learn from what `count` gave. Any `known` classes are kept, though no row has them."""
+        present, *found = (column.to_numpy() for column in counts)
+        self = cls(present if known is None else np.union1d(known, present))
+        _check_classes(pl.Series(counts.columns[0], self.values.tolist()), least=2)
+        sizes, totals = np.zeros((2, len(self.values)))
+        positions = [self._codes[value] for value in present.tolist()]
+        sizes[positions], totals[positions] = found
+        weights = self._read(class_weight)
+        if class_weight == "balanced":
+            weights[positions] = totals.mean() / totals[positions]
         self.stratum_sizes, self._weights = sizes, weights / np.average(weights, weights=totals)
         return self
 
@@ -88,9 +95,23 @@ class ClassTarget:
         found = pl.Series([self._codes.get(label, -1) for label in present], dtype=pl.Int32)
         return labels.to_series().replace_strict(present, found).cast(pl.Int32).to_numpy()
 
-    def decode(self, outputs: np.ndarray) -> np.ndarray:
-        """The likeliest class."""
-        return np.asarray(self.values[outputs.argmax(axis=1)])
+    def as_array(self, labels: pl.DataFrame) -> np.ndarray:
+        """The labels as metrics take them, which is as they are encoded."""
+        return self.encode(labels)
+
+    def restore(self, encoded: np.ndarray) -> np.ndarray:
+        """The same, from their encoding."""
+        return encoded
+
+    def position(self, label: Any, parameter: str) -> int:
+        """The position of a class, which may be given as it is printed."""
+        printed = {str(value): code for value, code in self._codes.items()}
+        printed = {text.lower(): code for text, code in printed.items()} | printed
+        if (code := self._codes.get(label, printed.get(str(label)))) is None:
+            raise tables.ParameterError(
+                f"{parameter} is {label!r}; the classes are {list(self._codes)}."
+            )
+        return code
 
     def as_predicted(self, outputs: np.ndarray) -> np.ndarray:
         """Probabilities are predicted as the network gives them."""
@@ -205,34 +226,46 @@ class NumericTarget:
         """Keep each target's extremes, which a sample might miss."""
         return extremes(labels, metadata["position"], so_far)
 
-    def encode(self, labels: pl.DataFrame) -> np.ndarray:
-        """Standardised before the cast, so that a target near 1e9 keeps its digits."""
+    def as_array(self, labels: pl.DataFrame) -> np.ndarray:
+        """The labels with a column for each target, and NaN for one that is missing."""
         if labels.width != len(self.scalings):
             raise tables.ColumnError(
                 f"Expected {len(self.scalings)} target(s); got {labels.columns}."
             )
-        columns = [s.standardise(y.to_numpy()) for s, y in zip(self.scalings, labels, strict=True)]
-        return np.stack(columns, axis=1, dtype=np.float32)
+        return labels.to_numpy()
 
-    def restore(self, encoded: np.ndarray) -> np.ndarray:
-        """The inverse of `encode`, for an array whose second axis starts with the targets."""
-        return np.stack([s.restore(encoded[:, i]) for i, s in enumerate(self.scalings)], axis=1)
+    def encode(self, labels: pl.DataFrame) -> np.ndarray:
+        """Standardised before the cast, so that a target near 1e9 keeps its digits."""
+        pairs = zip(self.scalings, self.as_array(labels).T, strict=True)
+        return np.stack([scaling.standardise(y) for scaling, y in pairs], axis=1, dtype=np.float32)
 
-    def in_range(self, encoded: np.ndarray) -> np.ndarray:
+    def restore(self, encoded: Any) -> Any:
+        """The inverse of `encode`, for an array whose second axis starts with the targets.
+
+        This method and the next two work in NumPy or JAX.
+        """
+        columns = [s.restore(encoded[:, i]) for i, s in enumerate(self.scalings)]
+        return encoded.__array_namespace__().stack(columns, axis=1)
+
+    def in_range(self, encoded: Any) -> Any:
         """As `restore`, with 0 for a negative value of a target that has none."""
-        values = self.restore(encoded)
-        values[:, self.non_negative] = values[:, self.non_negative].clip(0)
-        return values
+        floors = np.where(self.non_negative, 0, -np.inf).reshape(-1, *[1] * (encoded.ndim - 2))
+        return self.restore(encoded).clip(floors)
 
-    def decode(self, outputs: np.ndarray) -> np.ndarray:
+    def decode(self, outputs: Any) -> Any:
         """The predictions: a vector, or a column for each of several targets."""
-        values: np.ndarray = self.in_range(outputs) * self.factors
+        values = self.in_range(outputs) * np.array(self.factors)
         return values[:, 0] if len(self.scalings) == 1 else values
 
     def as_predicted(self, outputs: np.ndarray) -> np.ndarray:
         """The encoding of what `decode` gives, which is what a score must judge."""
         values = self.decode(outputs).reshape(len(outputs), -1)
         return self.encode(pl.DataFrame(values, orient="row"))
+
+    def suits(self, labels: pl.DataFrame) -> bool:
+        """Whether other labels are about as large as those that it was fitted to."""
+        sizes = np.sqrt(np.ma.masked_invalid(self.encode(labels) ** 2).mean(axis=0))
+        return bool(np.all((sizes > 0.01) & (sizes < 10)))
 
     def match_means(self, outputs: np.ndarray, encoded: np.ndarray, weight: np.ndarray) -> None:
         """Set the `factors` from these rows. Cutting predictions off at 0 raises their mean."""

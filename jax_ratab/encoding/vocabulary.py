@@ -38,7 +38,7 @@ class Vocabulary:
         # A reader that guesses types turns "007" into 7 and "TRUE" into true, and 12 beside a gap
         # into 12.0. Where either side is not text, compare parsed values as well as text.
         kinds = sorted({self.stored_as, stored_as(column.dtype)} - {"text"})
-        forms, cells = [str, *(_PARSED[kind] for kind in kinds), _folded], as_strings(column)
+        forms, cells = [str, *(_PARSED[kind] for kind in kinds), folded], as_strings(column)
         if len(cells) <= _FEW_ROWS:
             return np.array([self._find(cell, forms) for cell in cells.to_list()], np.int32)
         distinct = cells.unique()
@@ -82,7 +82,7 @@ def stored_as(dtype: pl.DataType) -> str:
     return "number" if dtype.is_numeric() else "boolean" if dtype == pl.Boolean else "text"
 
 
-def _folded(text: str) -> str:
+def folded(text: str) -> str:
     """The text without differences of case, width or kind of space, to match new values by."""
     return unicodedata.normalize("NFKC", text).lower()
 

@@ -1,6 +1,6 @@
-"""What all estimators share: embedding, checking a table, and saving."""
+"""What all estimators share: embedding, reading new rows, looking for drift, and saving."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -11,11 +11,12 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
 from jax_ratab import archive
-from jax_ratab.encoding.lazy_columns import Frame, with_outputs
+from jax_ratab.encoding.lazy_columns import Frame, with_wide_outputs
 from jax_ratab.encoding.table_encoder import TableEncoder
 from jax_ratab.estimators.architecture import Architecture, encoder_arrays
 from jax_ratab.estimators.feature_graph import edge_table
 from jax_ratab.estimators.settings import ModelSettings, name_of, restored, storable
+from jax_ratab.inspection.watching import TrainingSummary, Watcher
 from jax_ratab.networks.batch import Batch
 from jax_ratab.networks.encoders.protocols import NewEncoder
 from jax_ratab.networks.ensemble import Ensemble
@@ -34,6 +35,7 @@ class RaTabModel(ModelSettings, BaseEstimator):  # type: ignore[misc]
         table_encoder_: The fitted `TableEncoder`.
         encoders_: The fitted `Ensemble` of encoders.
         history_: A record for each epoch of `"pretrain"`, and of `"finetune"` if there was any.
+        summary_: The `TrainingSummary` that `check` compares with; None before format 4.
     """
 
     _kind: ClassVar[str]
@@ -50,7 +52,25 @@ class RaTabModel(ModelSettings, BaseEstimator):  # type: ignore[misc]
 
     def with_embeddings(self, frame: Frame) -> Frame:
         """A Polars frame with `embedding`, a column of arrays. A LazyFrame stays lazy."""
-        return with_outputs(frame, lambda rows: pl.DataFrame({"embedding": self.embed(rows)}))
+        return with_wide_outputs(frame, lambda rows: pl.DataFrame({"embedding": self.embed(rows)}))
+
+    def check(self, X: tables.TableLike) -> pl.DataFrame:
+        """Look for drift from the training rows, in one streaming pass. It needs no labels.
+
+        There is a row for each column that is used, with the shares of its `rows` that are missing,
+        in each tail, or new categories, each beside the fitted share. `moved` lists which of
+        `"missing"`, `"lower"`, `"upper"`, `"new"` and `"body"` changed by more than chance would.
+        `broken` says why a column seems plainly wrong, if it does. Either makes `drifted` true.
+        """
+        check_is_fitted(self)
+        if self.summary_ is None:
+            raise tables.InputError(
+                "This model is from a release that kept no summary of its rows. Fit it again."
+            )
+        watcher = Watcher(self.table_encoder_, self.summary_)
+        for piece in self._pieces(X):
+            watcher.add(piece)
+        return watcher.report()
 
     def feature_graph(self, X: tables.TableLike) -> pl.DataFrame:
         """The edges that a T2G-Former learned: `member`, `block`, `from`, `to` and `weight`.
@@ -87,7 +107,9 @@ class RaTabModel(ModelSettings, BaseEstimator):  # type: ignore[misc]
         network: Architecture,
         encoders: Ensemble[Any],
         history: Mapping[str, list[Record]],
+        summary: TrainingSummary | None,
     ) -> None:
+        self.summary_ = summary
         self.table_encoder_, self.network_, self.history_ = table, network, history
         self.encoders_, self._embed = encoders, FrozenModule(encoders)
         self.n_features_in_ = len(table.columns_)
@@ -113,14 +135,17 @@ class RaTabModel(ModelSettings, BaseEstimator):  # type: ignore[misc]
 
     def _map(self, X: tables.TableLike, function: Callable[[Batch], np.ndarray]) -> np.ndarray:
         """A function of the encoded rows, for a piece of the table at a time."""
+        pieces = self._pieces(X)
+        return np.concatenate([function(self.table_encoder_.transform(own)) for own in pieces])
+
+    def _pieces(self, X: tables.TableLike) -> Iterator[pl.DataFrame]:
         check_is_fitted(self)
         X, table = self._checked(X, least_rows=0), self.table_encoder_
         self._check_width(X)
         if isinstance(X, pl.LazyFrame):
             tables.require(table.used_columns, X.collect_schema(), "the table")
             X = X.select(map(tables.by_name, table.used_columns))
-        pieces = tables.pieces(X, table.columns_)
-        return np.concatenate([function(table.transform(piece)) for piece in pieces])
+        return tables.pieces(X, table.columns_)
 
     def _to_archive(self) -> tuple[archive.Document, archive.Arrays]:
         parameters = {k: v for k, v in self.get_params(False).items() if k not in _TABLE_PARAMETERS}
@@ -130,6 +155,7 @@ class RaTabModel(ModelSettings, BaseEstimator):  # type: ignore[misc]
             "named": hasattr(self, "feature_names_in_"),
             "network": self.network_._asdict() | {"encoder": name_of(self.network_.encoder)},
             "history": self.history_,
+            "summary": self.summary_ and self.summary_.to_document(),
         }
         return document, arrays | encoder_arrays(self.encoders_)
 
@@ -149,5 +175,6 @@ class RaTabModel(ModelSettings, BaseEstimator):  # type: ignore[misc]
                 )
             self.encoder, network = encoder, network._replace(encoder=encoder)
         encoders = network.restore(table.layout, arrays)
-        self._set_fitted(table, document["named"], network, encoders, document["history"])
+        summary = document["summary"] and TrainingSummary.from_document(document["summary"])
+        self._set_fitted(table, document["named"], network, encoders, document["history"], summary)
         return self

@@ -12,6 +12,7 @@ from jax_ratab.encoding.reading import TrainingTable
 from jax_ratab.estimators import recipe
 from jax_ratab.estimators.base import RaTabModel
 from jax_ratab.estimators.stages import Run, new_encoders, pretrain_encoders
+from jax_ratab.inspection.watching import TrainingSummary
 from jax_ratab.networks.inference import output_width
 from polars_aepc.tables import TableLike, has_names
 
@@ -37,7 +38,11 @@ class RaTabEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, RaTabMode
         network = network._replace(members=self.n_members or 1)
         encoders = new_encoders(run, network, encoded)
         encoders, history = pretrain_encoders(run, network, encoders, encoded, time_share=1)
-        self._set_fitted(encoded.encoder, has_names(X), network, encoders, {"pretrain": history})
+        summary, stages = (
+            TrainingSummary.of(encoded.encoder, encoded.frames[0]),
+            {"pretrain": history},
+        )
+        self._set_fitted(encoded.encoder, has_names(X), network, encoders, stages, summary)
         return self
 
     def transform(self, X: TableLike) -> np.ndarray:

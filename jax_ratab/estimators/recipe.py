@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import optax
 
-from jax_ratab.blending import GaussianProcess, KernelRidge
+from jax_ratab.blending import GaussianProcess, HeadKind, KernelRidge
 from jax_ratab.encoding.labelled_table import FinetuningRows
 from jax_ratab.estimators.architecture import Architecture
 from jax_ratab.estimators.effort import EFFORTS, Effort, Variant, variants
@@ -41,6 +41,8 @@ _ADAMW_RATE = 1e-3
 _TRANSFORMERS = ("ft_transformer", "t2g_former")
 # The share of the MLP's rates at which Muon trains a transformer best.
 _TRANSFORMER_RATE = 1 / 3
+# Likewise for networks that are trained already. At the full rate, a few rows undo what they know.
+_RATE_TO_GO_ON = 0.3
 # Under a shorter time limit, compiling pre-training would leave too little for fine-tuning.
 _SECONDS_TO_PRETRAIN = 20
 _EMBEDDER = EFFORTS["medium"]._replace(pretrain_steps=600)
@@ -144,9 +146,17 @@ def for_pretraining(settings: ModelSettings, network: Architecture, n_rows: int)
 
 
 def for_finetuning(
-    settings: SupervisedSettings, network: Architecture, lineup: Lineup, n_rows: int, layout: Layout
+    settings: SupervisedSettings,
+    network: Architecture,
+    lineup: Lineup,
+    n_rows: int,
+    n_earlier: int,
+    layout: Layout,
 ) -> Plan:
-    """Steps grow with the square root of the rows, to a limit, but cover at least one epoch."""
+    """Steps grow with the square root of the rows, to a limit, but cover at least one epoch.
+
+    Networks that have learned from `n_earlier` rows get a lower rate and lower penalties.
+    """
     size = settings.batch_size or next(s for most, s in _BATCH_SIZES.items() if n_rows <= most)
     # A step's time grows with the number of inputs, so a very wide table gets fewer steps.
     most = min(max(280_000 / RowEmbedding.size_for(layout, n_bins=8), 55), 220)
@@ -155,11 +165,13 @@ def for_finetuning(
     steps = round(factor * min(max(n_rows**0.5, 28), most))
     steps = settings.finetune_steps or max(steps, math.ceil(n_rows / size))
     rates, decays = np.array([[own.rate, own.decay] for own in lineup.members]).T
+    if n_earlier and not settings.learning_rate:
+        rates *= _RATE_TO_GO_ON
     if settings.optimizer == "adamw":
         return Plan(steps, size, adamw((settings.learning_rate or _ADAMW_RATE) * rates, steps))
     rates *= settings.learning_rate or 0.015 * _rate_factor(network) * min(size / 256, 1) ** 0.25
     # The more rows there are, the less both penalties are needed.
-    decay, sparsity = min(14 / n_rows**0.5, 0.5), 0.6 / n_rows
+    decay, sparsity = min(14 / (n_rows + n_earlier) ** 0.5, 0.5), 0.6 / (n_rows + n_earlier)
     return Plan(steps, size, muon(rates, steps, decay * decays, gate_rate=0.1, sparsity=sparsity))
 
 
@@ -179,9 +191,9 @@ def encoder_options(network: Architecture, lineup: Lineup) -> dict[str, Setting]
 
 def heads(
     settings: SupervisedSettings, task: Task, layout: Layout, rows: FinetuningRows, seed: int
-) -> dict[str, KernelRidge | GaussianProcess]:
+) -> dict[str, HeadKind]:
     """The kinds of kernel head that stand beside the networks."""
-    kinds: dict[str, KernelRidge | GaussianProcess] = {}
+    kinds: dict[str, HeadKind] = {}
     is_ensemble = settings.n_members != 1 and rows.held_out is not None
     if settings.keep_rows:
         kinds["kernel"] = KernelRidge()

@@ -1,10 +1,11 @@
 """The regressor."""
 
+import copy
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from typing import Any, Self, TypeGuard
 
+import jax
 import numpy as np
 import numpy.typing as npt
 import polars as pl
@@ -13,22 +14,26 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from jax_ratab import archive
-from jax_ratab.encoding.lazy_columns import Frame, with_outputs
+from jax_ratab.encoding.lazy_columns import Frame, as_struct, with_fields
 from jax_ratab.encoding.reading import TrainingTable
 from jax_ratab.encoding.targets import NumericTarget, TargetLike
+from jax_ratab.estimators.base import RaTabModel
 from jax_ratab.estimators.supervised import RaTabEstimator
+from jax_ratab.estimators.warm_start import may_be_the_same
+from jax_ratab.inspection.metrics import NumberOutcomes
 from jax_ratab.networks.batch import Batch, sample_positions
 from jax_ratab.tasks import (
     LOSSES,
     AbsoluteError,
     LossName,
+    Predictor,
     Task,
     Tweedie,
     WithQuantiles,
     point_task,
 )
 from jax_ratab.training import Examples, as_seen_by, rebatch
-from polars_aepc.tables import ColumnError, InputError, ParameterError, TableLike
+from polars_aepc.tables import ColumnError, InputError, ParameterError, TableLike, require
 
 _ROWS_FOR_THE_MEAN = 500_000
 
@@ -55,7 +60,8 @@ class RaTabRegressor(MultiOutputMixin, RegressorMixin, RaTabEstimator[NumericTar
 
         The shape is `(rows, quantiles)`, or `(rows, targets, quantiles)` for several targets.
         """
-        quantiles_of = self._quantiles_at(quantiles)
+        check_is_fitted(self)
+        quantiles_of = self._quantiles_at(quantiles, self.predictor_)
         values = self._map(X, lambda batch: quantiles_of(self._predict(batch)))
         return values[:, 0] if len(self.target_names_) == 1 else values
 
@@ -63,29 +69,57 @@ class RaTabRegressor(MultiOutputMixin, RegressorMixin, RaTabEstimator[NumericTar
         """Each row's lower and upper bound, between which this share of new labels falls."""
         return self.predict_quantiles(X, _ends_of(coverage))
 
+    def expr(self, *, interval: float | None = None) -> pl.Expr:
+        """An elementwise Polars expression for the `prediction`, from the columns by name.
+
+        With several targets or an `interval`, it is a struct of what `with_predictions` adds.
+        """
+        struct, schema = self._struct(interval)
+        return struct.alias("prediction") if len(schema) > 1 else struct.struct.field("prediction")
+
     def with_predictions(self, frame: Frame, *, interval: float | None = None) -> Frame:
         """A Polars frame with `prediction` added, or `prediction_<target>` for each of several.
 
         A LazyFrame stays lazy, and streams. With an `interval`'s coverage, each such column is
         followed by its bounds, whose names end in `_lower` and `_upper`.
         """
-        return with_outputs(frame, partial(self._prediction_columns, interval=interval))
+        struct, schema = self._struct(interval)
+        return with_fields(frame, struct, self.table_encoder_.used_columns, schema)
 
     def score(self, X: TableLike, y: TargetLike, sample_weight: Any = None) -> float:
         """R² on the labelled rows. `y` and the weights are given as `fit` takes them."""
-        labels, predictions, weight = self._scored(X, y, sample_weight)
-        if labels.shape[1] != len(self.target_names_):
-            raise ColumnError(
-                f"Expected {len(self.target_names_)} target(s); got {labels.shape[1]}."
-            )
-        scores = [
-            r2_score(own[present], predicted[present], sample_weight=weight[present])
-            for own, predicted in zip(labels.T, predictions.reshape(labels.shape).T, strict=True)
-            if (present := ~np.isnan(own)).any()
-        ]
-        return float(np.mean(scores))
+        found = self.outcomes(X, y, sample_weight)
+        assert isinstance(found, NumberOutcomes)
+        return found.mean_of(r2_score)
 
-    def _fit_target(self, table: TrainingTable) -> NumericTarget:
+    def evaluate(
+        self,
+        X: TableLike,
+        y: TargetLike,
+        sample_weight: Any = None,
+        *,
+        interval: float | None = None,
+    ) -> dict[str, float]:
+        """The usual metrics on the labelled rows, by scikit-learn's scorer names without `neg_`.
+
+        `y` and the weights are given as `fit` takes them. Each metric is a mean over the targets.
+        With an `interval`, `interval_coverage` is the share of labels that such intervals hold.
+        """
+        found = self.outcomes(X, y, sample_weight)
+        assert isinstance(found, NumberOutcomes)
+        coverage = {} if interval is None else {"interval_coverage": found.coverage(interval)}
+        return found.metrics() | coverage
+
+    def _goes_on_from(self, source: RaTabModel | None, table: TrainingTable) -> TypeGuard[Self]:
+        return (
+            isinstance(source, RaTabRegressor)
+            and may_be_the_same(source.target_names_, table.target_names)
+            and isinstance(source.predictor_.task, WithQuantiles)
+            and source._fitted_loss == self.loss
+            and source.target_.suits(table.labelled.labels)
+        )
+
+    def _fit_target(self, table: TrainingTable, earlier: NumericTarget | None) -> NumericTarget:
         task = LOSSES[self.loss]()
         if isinstance(task, Tweedie):
             value, position, index = table.counts.sort("value", "position").row(0)
@@ -95,7 +129,11 @@ class RaTabRegressor(MultiOutputMixin, RegressorMixin, RaTabEstimator[NumericTar
                     f"{table.target_names[index]!r} is {value:g} at index {position}."
                 )
         centred = not isinstance(task, Tweedie)
-        return NumericTarget.fit(table.labelled.labels, table.counts, centred=centred)
+        target = NumericTarget.fit(table.labelled.labels, table.counts, centred=centred)
+        if earlier is None:
+            return target
+        non_negative = np.logical_and(earlier.non_negative, target.non_negative).tolist()
+        return NumericTarget(earlier.scalings, non_negative, target.factors)
 
     def _task(self, target: NumericTarget) -> Task:
         return WithQuantiles(LOSSES[self.loss]())
@@ -117,10 +155,13 @@ class RaTabRegressor(MultiOutputMixin, RegressorMixin, RaTabEstimator[NumericTar
 
     def _to_archive(self) -> tuple[archive.Document, archive.Arrays]:
         document, arrays = super()._to_archive()
-        task = self.predictor_.task
-        point = point_task(task)
-        loss = next(name for name, kind in LOSSES.items() if type(point) is kind)
-        return document | {"task": {"loss": loss, "quantiles": point is not task}}, arrays
+        has_quantiles = isinstance(self.predictor_.task, WithQuantiles)
+        return document | {"task": {"loss": self._fitted_loss, "quantiles": has_quantiles}}, arrays
+
+    @property
+    def _fitted_loss(self) -> str:
+        point = point_task(self.predictor_.task)
+        return next(name for name, kind in LOSSES.items() if type(point) is kind)
 
     def _saved_task(self, target: NumericTarget, document: archive.Document) -> Task:
         point = LOSSES[document["task"]["loss"]]()
@@ -128,25 +169,59 @@ class RaTabRegressor(MultiOutputMixin, RegressorMixin, RaTabEstimator[NumericTar
         task.adapt(np.ones((1, len(target.scalings))), np.ones(1))
         return task
 
-    def _prediction_columns(self, rows: pl.DataFrame, interval: float | None) -> pl.DataFrame:
+    def _decode(self, outputs: np.ndarray) -> np.ndarray:
+        return np.asarray(self.target_.decode(outputs))
+
+    def _explained(self, of: Any) -> Callable[[np.ndarray], np.ndarray]:
+        names = self.target_names_
+        if of is None and len(names) > 1:
+            raise ParameterError(f"Name the target to explain: of= one of {names}.")
+        require([] if of is None else [of], names, "the model's targets")
+        index = 0 if of is None else names.index(of)
+        return lambda outputs: self._by_target(outputs)[:, index]
+
+    def _exported(self, outputs: jax.Array) -> dict[str, jax.Array]:
+        return {"prediction": self.target_.decode(outputs)}
+
+    def _outcomes(
+        self, predictor: Predictor, labels: np.ndarray, outputs: np.ndarray, weight: np.ndarray
+    ) -> NumberOutcomes:
+        def bounds(coverage: float) -> np.ndarray:
+            return self._quantiles_at(_ends_of(coverage), predictor)(outputs)
+
+        return NumberOutcomes(labels, self._by_target(outputs), weight, self._fitted_loss, bounds)
+
+    def _by_target(self, outputs: np.ndarray) -> np.ndarray:
+        return self._decode(outputs).reshape(len(outputs), len(self.target_names_))
+
+    def _struct(self, interval: float | None) -> tuple[pl.Expr, pl.Schema]:
+        """The columns that `with_predictions` adds, and their names."""
+        check_is_fitted(self)
+        # A query that runs later is not changed by a new fit.
+        self = copy.copy(self)
         names = [f"prediction_{name}" for name in self.target_names_]
         names = names if len(names) > 1 else ["prediction"]
-        bounds_of = None if interval is None else self._quantiles_at(_ends_of(interval))
+        ends = None if interval is None else _ends_of(interval)
+        bounds_of = ends and self._quantiles_at(ends, self.predictor_)
         endings = ["", "_lower", "_upper"] if bounds_of else [""]
-        columns = [name + ending for name in names for ending in endings]
+        schema = pl.Schema({name + end: pl.Float64() for name in names for end in endings})
 
         def of_batch(batch: Batch) -> np.ndarray:
             outputs = self._predict(batch)
-            values = self.target_.decode(outputs).reshape(batch.n_rows, len(names), 1)
+            values = self._by_target(outputs)[..., None]
             values = np.concatenate([values, bounds_of(outputs)], axis=2) if bounds_of else values
-            return values.reshape(batch.n_rows, len(columns))
+            return values.reshape(batch.n_rows, len(schema))
 
-        return pl.DataFrame(list(map(pl.Series, columns, self._map(rows, of_batch).T)))
+        def columns(rows: pl.DataFrame) -> Iterable[pl.Series]:
+            return map(pl.Series, self._map(rows, of_batch).T)
 
-    def _quantiles_at(self, quantiles: npt.ArrayLike) -> Callable[[np.ndarray], np.ndarray]:
-        """A function from the networks' outputs to these quantiles, as (rows, targets, levels)."""
-        check_is_fitted(self)
-        levels, task = _shares(quantiles, "quantiles"), self.predictor_.task
+        return as_struct(self.table_encoder_.used_columns, columns, schema), schema
+
+    def _quantiles_at(
+        self, quantiles: npt.ArrayLike, predictor: Predictor
+    ) -> Callable[[np.ndarray], np.ndarray]:
+        """A function from its outputs to these quantiles, as (rows, targets, levels)."""
+        levels, task = _shares(quantiles, "quantiles"), predictor.task
         if not isinstance(task, WithQuantiles):
             raise InputError(
                 "This model is from a release that learned no quantiles. Fit it again."

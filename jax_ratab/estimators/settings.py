@@ -68,6 +68,10 @@ Flag = Annotated[bool, Rule(lambda x: isinstance(x, bool | np.bool_), "True or F
 _ENCODER = Rule(_is_encoder, f"one of {list(ENCODERS)}, or a function that builds a module")
 _AUGMENTATION = Rule(_is_augmentation, f"one of {list(VIEWS)}, a View, a list of those")
 _NAMES = Rule(lambda x: all(isinstance(name, str) for name in listed(x)), "a name or names")
+_SEED = Rule(
+    lambda x: isinstance(x, np.random.RandomState) or (_whole(0).holds(x) and x < 2**32),
+    "an integer from 0 to 2**32 - 1, a RandomState",
+)
 _PATH = Rule(lambda x: isinstance(x, str | os.PathLike), "a path")
 ClassWeight = Annotated[
     targets.ClassWeight, Rule(_is_class_weight, "'balanced', a dict of weights from 0")
@@ -145,7 +149,7 @@ class ModelSettings:
     pretrain_steps: Count | None = None
     learning_rate: Positive | None = None
     batch_size: Annotated[int, _whole(2)] | None = None
-    random_state: int | np.random.RandomState | None = None
+    random_state: Annotated[int | np.random.RandomState, _SEED] | None = None
     verbose: bool = False
     time_limit: Positive | None = None
     checkpoint_dir: Annotated[FilePath, _PATH] | None = None

@@ -51,12 +51,12 @@ def new_encoders(run: Run, architecture: Architecture, table: EncodedTable) -> E
 
 
 def starting_members(
-    run: Run, lineup: Lineup, table: EncodedTable, embedder: RaTabModel | None
+    run: Run, lineup: Lineup, table: EncodedTable, source: RaTabModel | None
 ) -> tuple[Architecture, Ensemble[Any]]:
-    """The members before any training in this fit: the embedder's, or new ones."""
+    """The members before any training in this fit: the pre-trained model's, or new ones."""
     n_members = len(lineup.members)
-    if embedder:
-        network, given = embedder.network_._replace(members=n_members), embedder.encoders_
+    if source:
+        network, given = source.network_._replace(members=n_members), source.encoders_
     else:
         network = recipe.architecture(run.settings, table.encoder.layout, jax.default_backend())
         network = network._replace(members=n_members)
@@ -120,7 +120,7 @@ class Finetuner(NamedTuple):
 
     def train(
         self,
-        encoders: Ensemble[Any],
+        encoders: Ensemble[Any] | Predictor,
         task: Task,
         rows: FinetuningRows,
         plan: Plan,
@@ -152,7 +152,7 @@ class Finetuner(NamedTuple):
             yield
 
     def _call(
-        self, encoders: Ensemble[Any], task: Task, rows: FinetuningRows, **options: Any
+        self, encoders: nnx.Module, task: Task, rows: FinetuningRows, **options: Any
     ) -> Trained[Predictor]:
         training: Any = rows.training
         validation: Any = rows.validation

@@ -1,12 +1,11 @@
-"""What the classifier and the regressor share: fitting to labels, and predicting."""
+"""What the classifier and the regressor share: fitting to labels, and saving."""
 
 from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
+from typing import Any, Self, TypeGuard
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from jax_ratab import archive
 from jax_ratab.blending import Blend, Blender
@@ -15,57 +14,44 @@ from jax_ratab.encoding.encoded_table import EncodedTable
 from jax_ratab.encoding.folds import Split
 from jax_ratab.encoding.labelled_table import FinetuningRows, LabelledTable, known_labels
 from jax_ratab.encoding.reading import TrainingTable
-from jax_ratab.encoding.targets import Target, TargetLike
+from jax_ratab.encoding.targets import TargetLike
 from jax_ratab.estimators import recipe, warm_start
 from jax_ratab.estimators.architecture import blend_arrays, restore_blend
 from jax_ratab.estimators.base import RaTabModel
-from jax_ratab.estimators.embedder import RaTabEmbedder
+from jax_ratab.estimators.predicting import SupervisedModel, T, Trial
 from jax_ratab.estimators.settings import SupervisedSettings
 from jax_ratab.estimators.stages import Finetuner, Run, pretrain_members, starting_members
+from jax_ratab.inspection.shapley import column_quantiles
+from jax_ratab.inspection.watching import TrainingSummary
+from jax_ratab.networks.batch import sample_positions
 from jax_ratab.networks.encoders.protocols import NewEncoder
-from jax_ratab.networks.inference import FrozenModule, infer
+from jax_ratab.networks.ensemble import Ensemble
+from jax_ratab.networks.inference import infer
 from jax_ratab.tasks import Classification, Predictor, Task, Validation
-from jax_ratab.training import Examples, HeldOut
+from jax_ratab.training import Examples
 from polars_aepc.tables import TableLike, has_names
-
-T = TypeVar("T", bound=Target)
 
 # With a time, the first fine-tuning gets this share of what is left, and the second the rest.
 _TRIAL_SHARE = 0.4
-
-
-class Trial(NamedTuple):
-    """A predictor, labelled rows that it was not trained on, and its outputs for them.
-
-    With folds, a row's outputs are from the members and the heads that were fitted without it.
-    """
-
-    predictor: Predictor
-    rows: HeldOut
-    outputs: np.ndarray
+_ROWS_FOR_QUANTILES = 4000
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class RaTabEstimator(SupervisedSettings, RaTabModel, Generic[T]):
+class RaTabEstimator(SupervisedSettings, SupervisedModel[T]):
     """Pre-trains one network, and fine-tunes an ensemble of its copies and of new networks.
 
-    `SupervisedSettings` lists the other parameters, and `RaTabModel` the other attributes.
+    `SupervisedSettings` lists the other parameters, and `SupervisedModel` the attributes.
 
     Args:
-        pretrained: A fitted `RaTabEmbedder`, or its saved file, in place of pre-training. Its
-            columns, their encoding and its kind of network are taken over.
-
-    Attributes:
-        predictor_: The fitted `Predictor`, which blends the members and any kernel heads.
-        target_names_: The name of each target.
-        validation_: The `Validation` on the held-out rows, or None if there were none.
+        pretrained: A fitted estimator, or its saved file, in place of pre-training. Its columns,
+            their encoding and its kind of network are taken over. If it predicts the same target,
+            this fit goes on from its predictions.
     """
 
-    pretrained: RaTabEmbedder | archive.FilePath | None = None
+    pretrained: RaTabModel | archive.FilePath | None = None
 
     # The classifier makes this a parameter.
     calibrate = True
-    _target_type: ClassVar[type[Any]]
 
     def fit(
         self,
@@ -108,101 +94,102 @@ class RaTabEstimator(SupervisedSettings, RaTabModel, Generic[T]):
     ) -> Trial | None:
         """As `fit`, and give the rows that were held out, which the estimator does not keep."""
         run, X = Run.start(self), self._checked(X, least_rows=1)
-        embedder = warm_start.fitted_embedder(self.pretrained, X_unlabeled)
+        source = warm_start.fitted_model(self.pretrained, X_unlabeled)
 
         # Read.
-        names = embedder.table_encoder_.columns_ if embedder else None
+        names = source.table_encoder_.columns_ if source else None
         arguments |= {"names": names, "seed": run.seed, "verbose": self.verbose}
         table = TrainingTable(X, y, self._target_type, **arguments)
         table.require_labels()
         validation = table.validation_table(X_val, y_val)
-        for source, own in ("the table", table), ("the validation rows", validation):
+        for where, own in ("the table", table), ("the validation rows", validation):
             if own and self.preprocessing is not None:
-                own.drop_wild_labels(source)
-        target = self._fit_target(table)
+                own.drop_wild_labels(where)
+        earlier = source if self._goes_on_from(source, table) else None
+        target = self._fit_target(table, earlier and earlier.target_)
 
         # Encode without the labels.
         wanted = self._new_table_encoder()
         encoder = without_labels(wanted)
-        if embedder:
-            encoder = warm_start.borrowed_encoder(embedder, wanted, table.features, table.reserved)
+        if source:
+            encoder = warm_start.borrowed_encoder(source, wanted, table.features, table.reserved)
         encoded = EncodedTable(table, X_unlabeled, encoder)
 
         # Split, and encode with them.
         fraction = 0 if validation else self.validation_fraction
-        is_mlp = (embedder.network_.encoder if embedder else self.encoder) == "mlp"
+        is_mlp = (source.network_.encoder if source else self.encoder) == "mlp"
         task = self._task(target)
         classifies = isinstance(task, Classification)
         shape = table.n_labelled, encoder.layout.n_columns
         lineup = recipe.lineup(self, shape, is_mlp=is_mlp, classifies=classifies)
+        lineup = warm_start.lineup_of(earlier) if earlier else lineup
         n_folds = lineup.n_folds if self.folds else 1
         split = Split(table, target, encoder.used_columns, fraction, n_folds, run.seed)
-        labelled = LabelledTable(encoded, split, None if embedder else wanted, run.seed)
+        labelled = LabelledTable(encoded, split, None if source else wanted, run.seed)
         rows, layout = labelled.rows(validation), labelled.encoder.layout
 
         # Pre-train, and fine-tune. Only a classifier's calibration bears on when to stop.
-        network, encoders = starting_members(run, lineup, encoded, embedder)
-        plan = recipe.for_finetuning(self, network, lineup, table.n_labelled, layout)
+        start: Ensemble[Any] | Predictor
+        if earlier:
+            network, start = earlier.network_, warm_start.predictor_of(earlier, target, task)
+            task = start.task
+        else:
+            network, start = starting_members(run, lineup, encoded, source)
+        n_earlier = warm_start.rows_seen(earlier, table.n_labelled)
+        plan = recipe.for_finetuning(self, network, lineup, table.n_labelled, n_earlier, layout)
         finetuner, calibrates = Finetuner(run, network, lineup), self.calibrate and classifies
-        pretraining = embedder.history_["pretrain"] if embedder else []
-        if not embedder and recipe.pretrains(self):
-            with finetuner.compiling(encoders, task, rows, plan, calibrates):
-                encoders, pretraining = pretrain_members(run, network, lineup, encoders, encoded)
+        pretraining = source.history_["pretrain"] if source else []
+        if not source and recipe.pretrains(self):
+            assert isinstance(start, Ensemble)
+            with finetuner.compiling(start, task, rows, plan, calibrates):
+                start, pretraining = pretrain_members(run, network, lineup, start, encoded)
         refits = table.split_by == "time" and rows.held_out is not None and not validation
         predictor, finetuning = finetuner.train(
-            encoders, task, rows, plan, calibrates, _TRIAL_SHARE if refits else 1
+            start, task, rows, plan, calibrates, _TRIAL_SHARE if refits else 1
         )
         history = {"pretrain": pretraining, "finetune": finetuning}
 
         # Blend the members and any kernel heads.
-        blender = Blender(predictor, recipe.heads(self, task, layout, rows, run.seed))
+        heads = recipe.heads(self, task, layout, rows, run.seed)
+        blender = Blender(
+            predictor, warm_start.heads_of(earlier, target, heads) if earlier else heads
+        )
         blend, trial = self._blended(blender, predictor, rows, target)
 
         # Learn from the latest rows too, for as many epochs as they found best.
         if refits:
             every_row, task = labelled.all_rows(), self._task_for_the_future(blend.task)
             plan = recipe.for_refitting(plan, finetuning, self.validation_fraction)
-            refit = finetuner.train(encoders, task, every_row, plan, calibrate=False)
+            refit = finetuner.train(start, task, every_row, plan, calibrate=False)
             # A refit that the time limit cut far short is worse than none.
             if 2 * refit.history[-1]["step"] >= plan.steps:
                 rows, history["refit"] = every_row, refit.history
                 blend = blender.blend(refit.model, rows.training)
 
-        self._set_fitted(labelled.encoder, has_names(X), network, blend.encoders, history)
-        self._set_predictor(blend, target, table.target_names)
+        # Keep what `check` and `explain` need to know about the rows.
+        encoder, sample = labelled.encoder, table.sample.features
+        times = [table.split_column] if table.split_by == "time" else []
+        summary = TrainingSummary.of(encoder, sample, times)
+        some = encoder.transform(sample[sample_positions(sample.height, _ROWS_FOR_QUANTILES)])
+        self._set_fitted(encoder, has_names(X), network, blend.encoders, history, summary)
+        self._set_predictor(blend, target, table.target_names, column_quantiles(some))
         self._finish(rows.training)
         self.validation_ = trial and self.validate(trial)
         return trial
 
-    def trial_on(self, X: TableLike, y: TargetLike) -> Trial:
-        """The predictor with other labelled rows, or with a sample of a large LazyFrame's."""
-        table = TrainingTable(X, y, self._target_type, names=self.table_encoder_.columns_)
-        rows = table.in_order(table.labelled, self.target_names_)
-        batch = self.table_encoder_.transform(rows.features)
-        examples = Examples(batch, self.target_.encode(rows.labels), rows.weight)
-        return Trial(self.predictor_, HeldOut(examples), self._predict(batch))
-
-    def validate(self, trial: Trial) -> Validation:
-        """The score on its rows, beside a trivial baseline's."""
-        outputs, unit = self.target_.as_predicted(trial.outputs), self.target_.unit
-        return trial.predictor.task.score(outputs, *trial.rows.labels, unit)
-
-    def predict(self, X: TableLike) -> np.ndarray:
-        """A prediction for each row, in the labels' own type or the target's own unit.
-
-        Columns match by name, and extra ones are ignored. One row may be a dict.
-        """
-        return self._map(X, lambda batch: self.target_.decode(self._predict(batch)))
-
     def __sklearn_clone__(self) -> Self:
-        # A clone of the embedder would be unfitted.
+        # A clone of the pre-trained model would be unfitted.
         clone: Self = super().__sklearn_clone__()
         clone.pretrained = self.pretrained
         return clone
 
     @abstractmethod
-    def _fit_target(self, table: TrainingTable) -> T:
-        """Learn how to encode the table's labels."""
+    def _goes_on_from(self, source: RaTabModel | None, table: TrainingTable) -> TypeGuard[Self]:
+        """Whether the pre-trained model predicts this table's target, in the same way."""
+
+    @abstractmethod
+    def _fit_target(self, table: TrainingTable, earlier: T | None) -> T:
+        """Learn how to encode the table's labels, to suit a model with any `earlier` encoding."""
 
     @abstractmethod
     def _task(self, target: T) -> Task:
@@ -219,20 +206,6 @@ class RaTabEstimator(SupervisedSettings, RaTabModel, Generic[T]):
         """A task with variables of the shapes that the saved file has."""
         return self._task(target)
 
-    def _scored(
-        self, X: TableLike, y: TargetLike, weight: Any
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The labels, predictions and weights of the labelled rows, given as `fit` takes them."""
-        check_is_fitted(self)
-        X, names = self._checked(X, least_rows=1), self.table_encoder_.columns_
-        self._check_width(X)
-        table = TrainingTable(X, y, self._target_type, sample_weight=weight, names=names)
-        table.require_labels()
-        pieces = (table.in_order(rows.with_a_label(), self.target_names_) for rows in table)
-        found = [(r.labels.to_numpy(), self.predict(r.features), r.weight) for r in pieces]
-        labels, predictions, weights = map(np.concatenate, zip(*found, strict=True))
-        return labels, predictions, weights
-
     def _blended(
         self, blender: Blender, predictor: Predictor, rows: FinetuningRows, target: T
     ) -> tuple[Blend, Trial | None]:
@@ -247,18 +220,16 @@ class RaTabEstimator(SupervisedSettings, RaTabModel, Generic[T]):
         if len(outputs) < rows.held_out.examples.batch.n_rows:
             # Validation rows of a class that training lacked are scored too.
             outputs = infer(blend, rows.held_out.examples.batch)
-        return blend, Trial(blend, rows.held_out, outputs)
-
-    def _set_predictor(self, predictor: Blend, target: T, names: list[str]) -> None:
-        self.predictor_, self._predict = predictor, FrozenModule(predictor)
-        self.target_, self.target_names_ = target, names
+        labels, weight = rows.held_out.labels
+        own_weight = weight / np.maximum(target.weights(labels), 1e-30)
+        return blend, Trial(blend, rows.held_out, outputs, own_weight)
 
     def _to_archive(self) -> tuple[archive.Document, archive.Arrays]:
         document, arrays = super()._to_archive()
         document["target"] = {"names": self.target_names_, **self.target_.to_document()}
         document["validation"] = self.validation_ and self.validation_._asdict()
         document["variants"] = self.predictor_.n_variants
-        return document, arrays | blend_arrays(self.predictor_)
+        return document, arrays | blend_arrays(self.predictor_) | {"quantiles": self._quantiles}
 
     @classmethod
     def _from_archive(
@@ -268,6 +239,9 @@ class RaTabEstimator(SupervisedSettings, RaTabModel, Generic[T]):
         target = cls._target_type.from_document(document["target"])
         task, layout = self._saved_task(target, document), self.table_encoder_.layout
         predictor = restore_blend(arrays, self.encoders_, layout, task, document["variants"])
-        self._set_predictor(predictor, target, document["target"]["names"])
+        quantiles = np.broadcast_to(
+            arrays["quantiles"], (len(arrays["quantiles"]), layout.n_columns)
+        )
+        self._set_predictor(predictor, target, document["target"]["names"], quantiles)
         self.validation_ = document["validation"] and Validation(**document["validation"])
         return self

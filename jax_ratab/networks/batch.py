@@ -69,7 +69,8 @@ class Batch(NamedTuple):
     @property
     def n_rows(self) -> int:
         """The number of rows."""
-        return int(self.missing.shape[-2])
+        n_rows: int = self.missing.shape[-2]
+        return n_rows
 
     def take(self, rows: slice | AnyArray) -> Self:
         """The rows at these positions, or under this mask."""

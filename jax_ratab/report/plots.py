@@ -26,7 +26,8 @@ def score(validation: Validation, guess: str) -> go.Figure:
         text=[score_text(validation, value) for value in values],
         hoverinfo="skip",
     )
-    better, ticks = ("higher", ".0%") if validation.metric == "accuracy" else ("lower", None)
+    better = "higher" if validation.metric in ("accuracy", "ROC AUC") else "lower"
+    ticks = ".0%" if validation.metric == "accuracy" else None
     axis = {"title": f"{validation.metric} ({better} is better)", "tickformat": ticks}
     return reports.ranking(["this model", guess], [bar], xaxis=axis, margin_t=4).update_layout(
         height=130

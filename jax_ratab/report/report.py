@@ -16,13 +16,15 @@ from jax_ratab.encoding.labelled_table import known_labels
 from jax_ratab.encoding.targets import NumericTarget, TargetLike
 from jax_ratab.estimators.base import RaTabModel
 from jax_ratab.estimators.feature_graph import edge_table
+from jax_ratab.estimators.predicting import Trial
 from jax_ratab.estimators.regressor import RaTabRegressor
-from jax_ratab.estimators.supervised import RaTabEstimator, Trial
+from jax_ratab.estimators.supervised import RaTabEstimator
+from jax_ratab.inspection.metrics import ClassOutcomes, NumberOutcomes, Outcomes, compared, headline
 from jax_ratab.networks.batch import Batch, sample_positions
 from jax_ratab.networks.inference import infer
-from jax_ratab.report import plots
+from jax_ratab.report import curves, plots
 from jax_ratab.report.importance import permutation_importance
-from jax_ratab.tasks import Validation
+from jax_ratab.tasks import Validation, WithQuantiles
 from jax_ratab.training import Examples, HeldOut, take_rows
 from polars_aepc.display.reports import render_page
 from polars_aepc.tables import InputError, ReservoirSample, TableLike
@@ -44,18 +46,28 @@ class Report:
         X: Rows that it was not trained on. `Report.fit` uses those that a fit held out instead.
         y: Their labels, as `fit` takes them; an embedder needs none. Of several targets, the
             first is drawn.
+        sample_weight: Their weights, as `fit` takes them.
 
     Attributes:
         validation: The score on those rows, or None if they have no labels.
+        outcomes: Their predictions beside their labels, or None likewise.
     """
 
-    def __init__(self, model: RaTabModel, X: TableLike = None, y: TargetLike = None) -> None:
+    def __init__(
+        self,
+        model: RaTabModel,
+        X: TableLike = None,
+        y: TargetLike = None,
+        sample_weight: Any = None,
+    ) -> None:
         check_is_fitted(model)
         self.model, self._rows = model, None
         self.validation: Validation | None = None
+        self.outcomes: Outcomes | None = None
         self._trial: Trial | None = None
+        self._is_of_the_fit = False
         if X is not None and y is not None and isinstance(model, RaTabEstimator):
-            self._set_trial(model.trial_on(X, y))
+            self._set_trial(model.trial_on(X, y, sample_weight))
         elif X is not None:
             [rows] = ReservoirSample.of(X, model.table_encoder_.columns_).frames()
             rows = rows[sample_positions(rows.height, _POINTS)]
@@ -67,15 +79,41 @@ class Report:
         """Call `model.fit`, and report on the rows that it held out."""
         trial = model.fit_keeping_held_out(X, y, **options)
         self = cls(model)
+        self._is_of_the_fit = True
         if trial:
             self._set_trial(trial)
         return self
 
-    def score(self) -> go.Figure:
-        """The score, beside that of always predicting the mean or the commonest class."""
+    @cached_property
+    def metrics(self) -> pl.DataFrame:
+        """Each `metric` that `evaluate` gives, for the `model` and for a `constant` prediction."""
         self._labelled()
-        assert self.validation
-        return plots.score(self.validation, self._guess)
+        assert self.outcomes
+        return compared(self.outcomes)
+
+    def score(self) -> go.Figure:
+        """The score beside a constant prediction's. Where a class is rare, it is the ROC AUC."""
+        self._labelled()
+        assert self.headline
+        return plots.score(self.headline, self._guess)
+
+    def roc(self) -> go.Figure:
+        """A classifier's ROC curve: of the positive class, or of each class against the rest."""
+        return curves.roc(self._class_outcomes(), self._classes)
+
+    def precision_recall(self) -> go.Figure:
+        """A classifier's precision against its recall, over all thresholds."""
+        return curves.precision_recall(self._class_outcomes(), self._classes)
+
+    def calibration(self) -> go.Figure:
+        """How often a class occurs, against the probability that a classifier gave it."""
+        return curves.calibration(self._class_outcomes(), self._classes)
+
+    def coverage(self) -> go.Figure:
+        """The share of the labels that a regressor's intervals hold, against what they promise."""
+        if not isinstance(self.outcomes, NumberOutcomes):
+            raise InputError("This figure needs a regressor, and labelled rows.")
+        return curves.coverage(self.outcomes)
 
     def losses(self, stage: str) -> go.Figure:
         """The loss curves of `"pretrain"` or `"finetune"`."""
@@ -99,18 +137,20 @@ class Report:
 
     def predictions(self) -> go.Figure:
         """A classifier's confusion matrix, or a regressor's predictions against actual values."""
-        _, rows, outputs = self._labelled()
-        truth, _ = rows.labels
-        if self._classes:
-            return plots.confusion(truth, outputs.argmax(axis=1), self._classes)
-        truth, outputs = take_rows((truth, outputs), sample_positions(len(truth), 3 * _POINTS))
-        predictions = self._target.decode(outputs).reshape(truth.shape)
-        return plots.against_actual(self._target.restore(truth)[:, 0], predictions[:, 0])
+        self._labelled()
+        found = self.outcomes
+        assert found
+        if isinstance(found, ClassOutcomes):
+            is_known = found.truth >= 0
+            return plots.confusion(found.truth[is_known], found.predicted[is_known], self._classes)
+        some = sample_positions(len(found.truth), 3 * _POINTS)
+        return plots.against_actual(found.truth[some, 0], found.predicted[some, 0])
 
     @cached_property
     def importances(self) -> pl.DataFrame:
         """Each column's `increase` of the loss when it is shuffled, and its `spread` in 3 tries."""
-        predictor, rows, _ = self._labelled()
+        predictor, rows = self._labelled().predictor, self._rows
+        assert rows
         table = self.model.table_encoder_
         most = min(_SHUFFLED_ROWS, max(_SHUFFLED_CELLS // len(table.used_columns), 200))
         power = 0.5 if self._loss == "RMSE" else 1
@@ -140,6 +180,9 @@ class Report:
             classes=self._classes,
             guess=self._guess,
             score_text=plots.score_text,
+            scores=self.headline,
+            is_of_the_fit=self._is_of_the_fit,
+            has_intervals=self._trial and isinstance(self._trial.predictor.task, WithQuantiles),
             has_rows=self._rows is not None,
             has_folds=self._rows is not None and self._rows.folds is not None,
             was_refitted=self._trial
@@ -152,9 +195,13 @@ class Report:
         assert isinstance(self.model, RaTabEstimator)
         # A class that training lacked counts as an error, but has no place in a figure.
         self._rows = known_labels(trial.rows, self.model.target_)
-        is_known = self.model.target_.strata(trial.rows.labels[0]) >= 0
-        self._trial = Trial(trial.predictor, self._rows, trial.outputs[is_known])
-        self.validation = self.model.validate(trial)
+        self._trial, self.validation = trial, self.model.validate(trial)
+        self.outcomes = self.model.outcomes_of(trial)
+
+    def _class_outcomes(self) -> ClassOutcomes:
+        if not isinstance(self.outcomes, ClassOutcomes):
+            raise InputError("This figure needs a classifier, and labelled rows.")
+        return self.outcomes
 
     def _labelled(self) -> Trial:
         if self._trial is None:
@@ -179,9 +226,16 @@ class Report:
     def _classes(self) -> list[Any]:
         return self.model.classes_.tolist() if is_classifier(self.model) else []
 
+    @cached_property
+    def headline(self) -> Validation | None:
+        """The `validation`, or the ROC AUC in its place if some class is rare."""
+        return (
+            headline(self.outcomes, self.validation) if self.outcomes and self.validation else None
+        )
+
     @property
     def _guess(self) -> str:
-        return f"always {self.validation and self.validation.constant}"
+        return f"always {self.headline and self.headline.constant}"
 
     @cached_property
     def _embedded(self) -> HeldOut | None:

@@ -30,7 +30,9 @@ class Validation(NamedTuple):
     @property
     def constant(self) -> str:
         """What the baseline predicts, in words."""
-        return {"accuracy": "the commonest class", "MAE": "the median"}.get(self.metric, "the mean")
+        if self.metric in ("accuracy", "ROC AUC"):
+            return "the commonest class"
+        return "the median" if self.metric == "MAE" else "the mean"
 
 
 class Task(nnx.Module):

@@ -67,6 +67,7 @@ def finetune(
 
     Args:
         encoder: Any NNX module that maps a `Batch` to `(rows, d)`, or an `Ensemble` of them.
+            A `Predictor` goes on training with the heads and the task that it has.
         rows: A `Batch` of all the labelled rows, which is shuffled, or a stream of
             `(batch, target)` or `(batch, target, weight)`, which is not. A `Batch` with a leading
             axis of members gives each its own encoding of the rows.
@@ -96,6 +97,9 @@ def finetune(
         raise ValueError("Give task or n_classes, not both.")
     if not isinstance(task, Task | None):
         raise ValueError(f"task must be an instance of a Task; got {task!r}.")
+    earlier = nnx.clone(encoder) if isinstance(encoder, Predictor) else None
+    if earlier:
+        task, n_variants, encoder = task or earlier.task, earlier.n_variants, earlier.encoders
     task = nnx.clone(task or (SquaredError() if n_classes is None else Classification(n_classes)))
     encoders = nnx.clone(encoder) if isinstance(encoder, Ensemble) else Ensemble.stack([encoder])
     n_members, hidden = encoders.size, None
@@ -106,7 +110,8 @@ def finetune(
         folds = _checked_folds(folds, rows, n_folds, validation)
         hidden = folds == np.arange(n_members)[:, None] % n_folds
     first, batches = open_source(rows, n_members, batch_size, seed, task, target, weight, hidden)
-    predictor = _new_predictor(encoders, task, first, hidden, n_variants)
+    predictor = earlier or _new_predictor(encoders, task, first, hidden, n_variants)
+    predictor.task = task
 
     held_out = stopping = None
     if validation is not None:

@@ -3,7 +3,6 @@
 import html
 import json
 from collections.abc import Sequence
-from importlib.metadata import version
 from typing import Any
 
 import jinja2
@@ -11,6 +10,7 @@ import plotly.graph_objects as go
 from plotly.offline import get_plotlyjs
 
 from polars_aepc.display import wording
+from polars_aepc.version import __version__
 
 BLUE, ORANGE, GREEN, PURPLE, GREY, INK = (
     *("#2563c9", "#e07b1a", "#16917a", "#8a56c2"),
@@ -87,5 +87,5 @@ def render_page(package: str, template: str, **context: Any) -> str:
         "plain": lambda figure: json.loads(figure.to_json()),
     }
     return environment.get_template(template).render(
-        **context, plotly=get_plotlyjs(), version=version("jax-ratab")
+        **context, plotly=get_plotlyjs(), version=__version__
     )

@@ -3,13 +3,14 @@
 import os
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import polars as pl
 
 from polars_aepc.display import counted
 from polars_aepc.method import Parameters
-from polars_aepc.model import drift, model_file
+from polars_aepc.model import model_file
+from polars_aepc.model.drift import DriftCounter
 from polars_aepc.model.model_file import BODY, Contents
 from polars_aepc.tables import ColumnError, require, unused_name
 
@@ -103,7 +104,22 @@ class Model:
         >>> drift.select("upper_share", "fitted_upper_share", "body_shift", "drifted").row(0)
         (0.0, 0.005, 0.25, True)
         """
-        return drift.check(frame.lazy(), self._overall, self._groups)
+        counter = self.drift_counter()
+        counter.add_all(frame.lazy())
+        return counter.report()
+
+    def drift_counter(self) -> DriftCounter:
+        """What `check` counts with, for rows that come a batch at a time."""
+        return DriftCounter(self._overall, self._groups)
+
+    def to_document(self) -> model_file.Document:
+        """What `save` writes, to be part of a larger JSON document."""
+        return model_file.document(self._contents)
+
+    @classmethod
+    def from_document(cls, document: model_file.Document) -> Self:
+        """The inverse of `to_document`."""
+        return cls(model_file.contents_of(document))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write it as JSON, atomically. The file holds the keys of its groups."""
@@ -146,7 +162,7 @@ class Model:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Model):
             return NotImplemented
-        return model_file.document(self._contents) == model_file.document(other._contents)
+        return self.to_document() == other.to_document()
 
     def __repr__(self) -> str:
         count = len(self.columns)

@@ -106,13 +106,14 @@ def read(path: Path) -> Contents:
         raise ModelFileError(f"{path} is cut short, or is not JSON ({error}).") from error
     check_format(saved, path, "an AEPC model", FORMAT, FORMAT_VERSION)
     try:
-        return _contents(saved)
+        return contents_of(saved)
     except Exception as error:
         cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
         raise ModelFileError(f"{path} is damaged ({cause}).") from error
 
 
-def _contents(saved: Document) -> Contents:
+def contents_of(saved: Document) -> Contents:
+    """The inverse of `document`, for any format up to this one."""
     names, groups = list(saved["columns"]), None
     if saved["format_version"] == 1:
         for holder in (saved, *saved["groups"]):

@@ -1,6 +1,7 @@
 """What the `aepc` and `ratab` commands share: options, output checks, printing and errors."""
 
 from polars_aepc.shell.app import command_line
+from polars_aepc.shell.drift import Strict, report_drift
 from polars_aepc.shell.inputs import Inputs
 from polars_aepc.shell.options import (
     FileOptions,

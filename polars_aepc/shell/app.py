@@ -19,6 +19,7 @@ from polars_aepc.shell.outputs import check_output_was_named
 from polars_aepc.shell.printing import printable
 from polars_aepc.tables import InputError, TableFileError
 from polars_aepc.tables.files import exiting_on_signals, is_url
+from polars_aepc.version import __version__
 
 Command = Callable[..., None]
 
@@ -75,9 +76,7 @@ def _without_a_command(
     version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
 ) -> None:
     if version:
-        from importlib.metadata import version as installed
-
-        typer.echo(f"{context.info_name} {installed('jax-ratab')}")
+        typer.echo(f"{context.info_name} {__version__}")
         raise typer.Exit
     if context.invoked_subcommand is None:
         typer.echo(context.get_help())

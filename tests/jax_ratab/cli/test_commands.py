@@ -3,8 +3,10 @@ import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 import polars as pl
 import pytest
@@ -117,6 +119,24 @@ def test_the_inferred_task(values, task):
         ("fit in.csv --target churn --task regression -o new", "'churn' is String, not numbers"),
         ("fit in.csv --target churn -o ./in.csv", "in.csv is also an input"),
         ("fit in.csv --target churn -o no/new", "folder no does not exist"),
+        ("fit in.csv --target churn --set dropuot=0 -o new", "dropuot: there is no such parameter"),
+        ("fit in.csv --target churn --set dropout=2 -o new", "dropout must be in"),
+        ("fit in.csv --target churn --set random_state=a -o new", "random_state must be an"),
+        ("fit in.csv --target churn --set dropout -o new", "--set must be NAME=VALUE"),
+        ("fit in.csv --target churn --set pos_label=maybe -o new", "the classes are"),
+        ("fit in.csv --target size --set threshold=1 -o new", "is for a classification"),
+        ("fit in.csv --class-weight balanced -o new", "--class-weight needs --target"),
+        ("fit in.csv --from m -o m", "m is also an input"),
+        ("fit few.csv --from m -o new", "'churn' is not in few.csv"),
+        ("evaluate taken.csv --model m", "'churn' is not in taken.csv"),
+        ("evaluate in.csv --model m --target user_id", "one of the model's classes"),
+        ("evaluate in.csv --model m --positive maybe", "--positive is 'maybe'; the classes"),
+        ("evaluate in.csv --model m --report few.csv", "few.csv: it holds a table"),
+        ("check few.csv --model m", "'plan' is not in few.csv"),
+        ("export --model m -o few.csv", "few.csv: it holds a table"),
+        ("export --model m -o m", "m is also an input"),
+        ("predict in.csv --model m --threshold 2 -o new.csv", "--threshold"),
+        ("predict in.csv --model m --of yes -o new.csv", "--of needs --explain"),
         ("predict in.csv --model m -o in.csv", "in.csv is also an input"),
         ("predict in.csv --model m -o new.doc", "must end in .csv"),
         ("predict in.csv --model gone -o new.csv", "No such file.*gone"),
@@ -224,14 +244,81 @@ def test_a_pandas_index_is_kept_and_not_learned_from(folder, tmp_path):
     assert set(pl.read_csv(tmp_path / "o.csv")["prediction"]) == {"'=1+1", "no"}
 
 
+def test_evaluate_gives_what_python_does_and_a_report(folder, tmp_path):
+    model = jax_ratab.load(folder / "m").set_params(threshold=0.2, pos_label="no")
+    command = ("evaluate", folder / "in.csv", "--model", folder / "m", "--threshold", 0.2)
+    found = json.loads(ratab(*command, "--positive", "no", "--json").stdout)
+    assert found["rows"] == 70
+    assert found["metrics"] == model.evaluate(aepc.scan(folder / "in.csv"), "churn")
+    printed = ratab(*command, "--report", tmp_path / "r.html").stdout
+    assert re.search(rf"roc_auc +{found['metrics']['roc_auc']:.4g} +0.5\n", printed)
+    assert "Precision and recall" in (tmp_path / "r.html").read_text()
+
+
+def test_predict_with_a_threshold_and_contributions(folder, tmp_path):
+    options = ("--threshold", 0.1, "--explain", "-o", tmp_path / "out.parquet")
+    ratab("predict", folder / "in.csv", "--model", folder / "m", *options)
+    out = pl.read_parquet(tmp_path / "out.parquet")
+    assert out.columns[7:] == [f"contribution_{name}" for name in ("size", "plan", "base")]
+    assert ((out["probability_yes"] >= 0.1) == (out["prediction"] == "yes")).all()
+    np.testing.assert_allclose(out[:, 7:].sum_horizontal(), out["probability_yes"], atol=1e-5)
+
+
+def test_of_more_classes_the_predicted_one_is_explained(tmp_path):
+    rows = pl.DataFrame({"x": [2.0, -2, 0, 2, -2], "z": 0.0, "city": "Lyon"})
+    rows.write_csv(tmp_path / "in.csv")
+    model = Path(__file__).parents[1] / "estimators/saved/v3-classifier.ratab"
+    ratab("predict", tmp_path / "in.csv", "--model", model, "--explain", "-o", tmp_path / "o.csv")
+    out = pl.read_csv(tmp_path / "o.csv")
+    assert out["prediction"].n_unique() > 1
+    np.testing.assert_allclose(out[:, 7:].sum_horizontal(), out[:, 4:7].max_horizontal(), atol=1e-5)
+
+
+def test_check_and_predict_name_a_broken_column(folder, tmp_path):
+    model = ("--model", folder / "m")
+    clean = ratab("check", folder / "in.csv", *model, "--strict")
+    assert (clean.exit_code, clean.stdout.splitlines()[-1]) == (0, "No drift")
+    rows = aepc.scan(folder / "in.csv").with_columns(pl.col("size") * 100)
+    rows.sink_csv(cents := tmp_path / "cents.csv")
+    result = ratab("check", cents, *model, "--strict", "--json")
+    assert (result.exit_code, json.loads(result.stdout)["drifted"]) == (1, ["size"])
+    result = ratab("predict", cents, *model, "-o", tmp_path / "out.csv")
+    assert "Column 'size' looks broken: its values are about 100 times" in result.stdout
+    assert (result.exit_code, pl.read_csv(tmp_path / "out.csv").height) == (0, 70)
+
+
+def test_export_writes_a_file_and_may_replace_it(folder, tmp_path):
+    for _ in range(2):
+        assert ratab("export", "--model", folder / "m", "-o", tmp_path / "m.onnx").exit_code == 0
+    session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
+    [found] = session.run(["prediction"], {"size": [-1.0, -1.0], "plan": ["007", "7"]})
+    assert found.tolist() == ["yes", "no"]
+
+
+def test_going_on_from_a_model_with_any_parameter(folder, tmp_path):
+    """The newer file alone would not show that its plans are text."""
+    rows = aepc.scan(folder / "in.csv").filter(plan="007").collect()
+    pl.concat([rows, rows.with_columns(pl.col("size") - 3, churn=pl.lit("no"))] * 2).write_csv(
+        tmp_path / "in.csv"
+    )
+    options = ("--class-weight", "balanced", "--set", "threshold=0.3", "--set", "exclude=user_id")
+    result = ratab(
+        "fit", tmp_path / "in.csv", "--from", folder / "m", *options, "-o", tmp_path / "m"
+    )
+    assert "Task: classification" in result.stdout
+    model = jax_ratab.load(tmp_path / "m")
+    assert (model.class_weight, model.threshold, model.exclude) == ("balanced", 0.3, ["user_id"])
+    assert model.table_encoder_.features_ == jax_ratab.load(folder / "m").table_encoder_.features_
+    assert model.score(rows, "churn") > 0.85
+
+
 def test_demo():
     printed = ratab("demo").stdout
-    assert "area error" in printed
-    baseline, ours = (
-        float(re.search(rf"{name}\D+([\d.]+)", printed)[1])
-        for name in ("commonest class", r"\+ RaTab")
-    )
-    assert baseline < 0.7 < 0.9 < ours
+    names = "ridge regression", "gradient boosting", "RaTab"
+    *others, ours = (int(re.search(rf"^{name} +(\d+)", printed, re.M)[1]) for name in names)
+    assert ours < min(others)
+    assert "AEPC softens the largest" in printed
+    assert "Column 'area' looks broken" in printed
 
 
 def test_names_like_patterns_are_names(folder, tmp_path):

@@ -59,7 +59,7 @@ class TestWarmStart:
         )
         np.testing.assert_array_equal(one.predict_proba(rows), other.predict_proba(rows))
         assert one.validation_.score > 0.9
-        assert one.table_encoder_.skipped_ == {"new": "unknown to the pre-trained embedder"}
+        assert one.table_encoder_.skipped_ == {"new": "unknown to the pre-trained model"}
         other.save(tmp_path / "m")
         assert load(tmp_path / "m").pretrained is None
         matrix, y = rows["a", "b"].to_numpy(), rows["b"] > 0
@@ -74,8 +74,8 @@ class TestWarmStart:
             ({"exclude": "b"}, {}, "takes 'b' as a feature"),
             ({"categorical": "b"}, {}, "does not take 'b' as categories"),
             ({}, {"X": pl.DataFrame({"a": range(50)})}, "'b' is not in the table"),
-            ({}, {"X_unlabeled": np.ones((9, 2))}, "Give it to the embedder"),
-            ({"pretrained": RaTabRegressor()}, {}, "must be a fitted RaTabEmbedder"),
+            ({}, {"X_unlabeled": np.ones((9, 2))}, "X_unlabeled has no use"),
+            ({"pretrained": 3}, {}, "must be a fitted RaTab estimator"),
         ],
     )
     def test_a_mismatch_is_an_error(self, embedder, normal, parameters, arguments, message):

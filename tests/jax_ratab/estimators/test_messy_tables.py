@@ -128,7 +128,7 @@ def test_nor_the_effect_of_a_value_that_has_only_one_label(quick, reviews):
 def test_a_warm_start_takes_over_text_and_names_what_it_leaves_out(small, reviews):
     options = {name: small[name] for name in ("width", "n_bins", "batch_size", "pretrain_steps")}
     embedder = RaTabEmbedder(**options, random_state=0).fit(reviews, "y")
-    with pytest.warns(ColumnWarning, match="'more' .unknown to the pre-trained embedder"):
+    with pytest.warns(ColumnWarning, match="'more' .unknown to the pre-trained model"):
         model = RaTabRegressor(**small, pretrained=embedder).fit(reviews.with_columns(more=1), "y")
     assert model.table_encoder_.names == embedder.table_encoder_.names
 

@@ -67,7 +67,9 @@ def test_the_page_is_drawn_and_names_stay_text(normal, small, open_page, tmp_pat
     def found(selector, within=browser):
         return within.find_elements("css selector", selector)
 
-    assert [bool(found(".point, .hm image", plot)) for plot in found(".plot")] == [True] * 8
+    assert [bool(found(".point, .js-line, .hm image", plot)) for plot in found(".plot")] == [
+        True
+    ] * 11
     labels = {label.text for label in found(".ytick, .legendtext")}
     assert labels >= {*NAMES.values(), "<i>예", "$a$"}
     assert found("main img, main i, main u, .ytick tspan") == []

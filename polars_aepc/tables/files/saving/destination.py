@@ -12,11 +12,12 @@ from polars_aepc.tables import InputError
 from polars_aepc.tables.files.formats import EXTENSIONS, format_of
 from polars_aepc.tables.files.saving.atomic import check_writable, closed_to
 
-Content = Literal["a table", "an AEPC model", "a RaTab model", "a report"]
+Content = Literal["a table", "an AEPC model", "a RaTab model", "an ONNX model", "a report"]
 
 _SIGNATURES: dict[Content, bytes] = {
     "an AEPC model": rb'\s*\{.*"format":\s*"polars_aepc"',
     "a RaTab model": rb"PK\x03\x04.{26}model\.json",
+    "an ONNX model": rb"\x08.\x12\x09jax-ratab",
     "a report": rb"<!doctype html>.{,400}content=\"default-src 'none'; script-src",
 }
 _BYTES_EXAMINED = 1 << 16
