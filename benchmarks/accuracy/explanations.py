@@ -34,7 +34,7 @@ def with_shap(model: Any, problem: Problem, *, shuffled: bool) -> Callable[[int]
         rows = pl.DataFrame(map(pl.Series.gather, cells, positions.T.astype(int)))
         return model.predict_proba(rows)[:, 1] if problem.classifies else model.predict(rows)
 
-    firsts = cells.select(pl.int_range(pl.len()).min().over(n).alias(n) for n in used)
+    firsts = cells.with_row_index("#").select(pl.col("#").min().over(n).alias(n) for n in used)
     positions = firsts.to_numpy().astype(float)
     explainer = shap.PermutationExplainer(predict, positions[:BACKGROUND_ROWS], seed=0)
     return lambda row: explainer(positions[[BACKGROUND_ROWS + row]], silent=True).values[0]

@@ -29,7 +29,7 @@ from polars_aepc.tables.files import PathOrFile, replacing
 T = TypeVar("T", bound=Target)
 
 # Explaining a row may take this many multiplications, which two cores do in some 30 ms.
-_PRODUCTS_TO_EXPLAIN, _MOST_CALLS = 5e8, 2000
+_PRODUCTS_TO_EXPLAIN, _MOST_CALLS = 8e8, 2000
 
 
 class Trial(NamedTuple):
