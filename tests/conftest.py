@@ -1,5 +1,7 @@
+import gc
 import os
 import shutil
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -7,9 +9,25 @@ from hypothesis import settings
 
 # The tests spend their time compiling small networks, not running them.
 os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
+if version("jaxlib").startswith("0.10."):
+    # Its older code generator compiles three times as fast. Later releases have only the new one.
+    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest file goes first, so that no process is left to finish it alone."""
+    items.sort(key=lambda item: item.path.name != "test_docs.py")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _short_garbage_collections():
+    """What earlier files imported and compiled would make each collection take half a second."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
 
 
 @pytest.fixture(scope="session")

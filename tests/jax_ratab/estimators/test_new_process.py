@@ -35,7 +35,8 @@ for model, y in [
 
 
 def test_a_default_fit_with_the_optimisations_that_users_have():
-    environment = {k: v for k, v in os.environ.items() if k != "JAX_DISABLE_MOST_OPTIMIZATIONS"}
+    for_tests = "JAX_DISABLE_MOST_OPTIMIZATIONS", "XLA_FLAGS"
+    environment = {name: value for name, value in os.environ.items() if name not in for_tests}
     subprocess.run([sys.executable, "-c", DEFAULT_FIT], env=environment, check=True)
 
 
