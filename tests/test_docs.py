@@ -14,6 +14,7 @@ from typer.testing import CliRunner
 import jax_ratab
 import polars_aepc
 from jax_ratab.cli.app import app as ratab
+from jax_ratab.estimators.effort import EFFORTS
 from polars_aepc.cli.app import app as aepc
 
 ROOT = Path(__file__).parents[1]
@@ -28,6 +29,8 @@ def blocks(page, language):
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    # The real default is slow without XLA's optimisations, and has a test of its own with them.
+    monkeypatch.setitem(EFFORTS, "medium", EFFORTS["low"]._replace(pretrain_steps=20))
     exec(compile(blocks(page, "python"), page.name, "exec"), {})
     for name, *arguments in map(str.split, blocks(page, "sh").splitlines()):
         result = CliRunner().invoke({"aepc": aepc, "ratab": ratab}[name], arguments)

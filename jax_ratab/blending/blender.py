@@ -24,12 +24,17 @@ Rows = Examples | Iterable[Examples]
 
 
 class Blender:
-    """Makes blends of predictors like this one, with heads of these kinds."""
+    """Makes blends of predictors like this one, with heads of these kinds.
 
-    def __init__(self, predictor: Predictor, kinds: Mapping[str, HeadKind]) -> None:
+    The shares stay near the `prior` ones, which by default are about equal.
+    """
+
+    def __init__(
+        self, predictor: Predictor, kinds: Mapping[str, HeadKind], prior: np.ndarray | None = None
+    ) -> None:
         self._kinds = dict(sorted(kinds.items()))
         self._links = dict.fromkeys(kinds, _default_link(predictor.task))
-        self._shares = prior_shares(predictor.n_variants, len(kinds))
+        self._shares = prior_shares(predictor.n_variants, len(kinds)) if prior is None else prior
 
     def tune(
         self, predictor: Predictor, rows: Rows, folds: np.ndarray | None, held_out: HeldOut
@@ -50,7 +55,7 @@ class Blender:
             heads.append(linked(scores, *self._links[name], classifies=classifies))
         members = held_out.by_member(predictor)
         by_variant = np.stack(np.split(members, predictor.n_variants))
-        self._shares = best_shares(task, by_variant, heads, target, weight)
+        self._shares = best_shares(task, by_variant, heads, target, weight, self._shares)
         return Blend(predictor, {}, self._shares).pooled(members, heads)
 
     def blend(self, predictor: Predictor, rows: Rows) -> Blend:

@@ -30,9 +30,10 @@ def best_shares(
     heads: Sequence[Float[np.ndarray, "rows scores"]],
     target: np.ndarray,
     weight: np.ndarray,
+    prior: np.ndarray,
 ) -> np.ndarray:
     """Greedy selection (Caruana et al. 2004), held near the prior shares where rows are few."""
-    shares = prior = prior_shares(len(members), len(heads))
+    shares = prior
     if len(prior) == 1:
         return prior
     some = sample_positions(len(target), max(_MOST_CELLS // members.shape[-1], _LEAST_ROWS))

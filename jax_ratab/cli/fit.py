@@ -49,11 +49,12 @@ def fit(
     parameters, text = settings.parameters(), set[str]()
     checkpoint, start = (_path(parameters, name) for name in ("checkpoint_dir", "pretrained"))
     roles = roles.with_parameters(parameters)
-    earlier = jax_ratab.load(start) if start else None
-    if earlier:
-        parameters["pretrained"], text = earlier, text_columns(earlier, file_options)
-        if roles.target is None and len(names := getattr(earlier, "target_names_", [])) == 1:
-            roles = replace(roles, target=names[0])
+    if start:
+        parameters["pretrained"] = earlier = jax_ratab.load(start)
+        targets = getattr(earlier, "target_names_", [])
+        text = text_columns(earlier, file_options, targets)
+        if roles.target is None and len(targets) == 1:
+            roles = replace(roles, target=targets[0])
     roles.check()
     inputs = roles.inputs(file_options, text)
     local = [path for own in inputs.values() for path in own.local]

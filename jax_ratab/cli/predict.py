@@ -1,6 +1,6 @@
 """`ratab predict` and `ratab embed`, which add a model's output to a table."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -18,7 +18,7 @@ from jax_ratab.cli.saved_model import (
     load_predictor,
 )
 from polars_aepc import shell
-from polars_aepc.display import counted, progress_bar
+from polars_aepc.display import Update, counted, progress_bar
 from polars_aepc.tables import ColumnError, InputError
 from polars_aepc.tables.files import Output, prepare_output, write_table
 
@@ -27,6 +27,9 @@ if TYPE_CHECKING:
 
 OutputPath = Annotated[Path, shell.output_option("Its extension picks the format.")]
 _Outputs = Callable[[pl.DataFrame], pl.DataFrame]
+
+# Explaining is slow, so its progress is shown in small steps.
+_ROWS_EXPLAINED_AT_ONCE = 200
 
 
 def predict(
@@ -69,7 +72,7 @@ def predict(
         added = added.unnest("prediction") if added.dtypes[0] == pl.Struct else added
         return added.hstack(_contributions(model, rows, added, of)) if explain else added
 
-    _write(model, run, model_path, output, options)
+    _write(model, run, model_path, output, options, _ROWS_EXPLAINED_AT_ONCE if explain else None)
 
 
 def embed(model_path: ModelPath, output: OutputPath, options: shell.FileOptions) -> None:
@@ -91,18 +94,24 @@ def _contributions(
     model: Any, rows: pl.DataFrame, predictions: pl.DataFrame, of: str | None
 ) -> pl.DataFrame:
     """Among more than two classes, each row's own predicted one is explained by default."""
-    if of is None and len(getattr(model, "classes_", [])) > 2 and rows.height:
+    if of is not None or len(getattr(model, "classes_", [])) <= 2:
+        found = model.explain(rows, of=of)
+    elif rows.is_empty():
+        found = model.explain(rows, of=model.classes_[0])
+    else:
         groups = predictions.with_row_index().group_by("prediction").agg("index")
         found = pl.concat(model.explain(rows[own], of=label) for label, own in groups.rows())
         found = found[groups["index"].explode().arg_sort()]
-    else:
-        is_any = of is None and not rows.height and hasattr(model, "classes_")
-        found = model.explain(rows, of=model.classes_[0] if is_any else of)
     return pl.DataFrame([column.alias(f"contribution_{column.name}") for column in found])
 
 
 def _write(
-    model: "RaTabModel", run: _Outputs, model_path: Path, output: Path, options: shell.FileOptions
+    model: "RaTabModel",
+    run: _Outputs,
+    model_path: Path,
+    output: Path,
+    options: shell.FileOptions,
+    rows_at_once: int | None = None,
 ) -> None:
     from jax_ratab.encoding.lazy_columns import pieces_for
     from jax_ratab.inspection.watching import Watcher
@@ -116,14 +125,18 @@ def _write(
         raise ColumnError(f"{table.source} already has a column {taken[0]!r}. Rename it.")
     watcher = model.summary_ and Watcher(model.table_encoder_, model.summary_)
 
-    def watched(rows: pl.DataFrame) -> pl.DataFrame:
-        if watcher:
-            watcher.add(rows)
-        return run(rows)
+    def outputs(show: Update) -> Iterator[pl.DataFrame]:
+        done = 0
+        for piece in pieces_for(features, added):
+            if watcher:
+                watcher.add(piece)
+            for rows in piece.iter_slices(rows_at_once or piece.height):
+                show(f"Writing {output.name}", done, table.n_rows, f"{done:,} rows")
+                yield run(rows)
+                done += rows.height
 
     with progress_bar(show=True, delay=1) as show:
-        rows = map(watched, pieces_for(features, added))
-        notices = table.notices() + write_table(Output(output, table, added, rows, show))
+        notices = table.notices() + write_table(Output(output, table, added, outputs(show)))
     notices += broken_columns(watcher.report()) if watcher else []
     if options.as_json:
         results = {"rows": table.n_rows, "added": added.names(), "notices": notices}

@@ -51,8 +51,10 @@ def load_predictor(
     return model
 
 
-def text_columns(model: "RaTabModel", options: shell.FileOptions) -> set[str]:
-    """The columns, any target included, that a file must leave as text for the model to read.
+def text_columns(
+    model: "RaTabModel", options: shell.FileOptions, labels: Collection[str]
+) -> set[str]:
+    """Those of its features, and of any `labels`, that a file must leave as text for the model to read.
 
     A file of one row cannot show that its category `12` is text, or what 01/02/2024 means. The
     model can.
@@ -66,12 +68,8 @@ def text_columns(model: "RaTabModel", options: shell.FileOptions) -> set[str]:
     text |= {f.name for f in encoder.features_ if isinstance(f, Text)}
     if not options.date_order:
         text |= {f.name for f in encoder.features_ if isinstance(f, Date)} & {*encoder.text_types_}
-    return text | set(getattr(model, "target_names_", []) if has_text_labels(model) else [])
-
-
-def has_text_labels(model: "RaTabModel") -> bool:
-    """Whether it predicts classes that are text."""
-    return any(isinstance(label, str) for label in getattr(model, "classes_", []))
+    has_text_labels = any(isinstance(label, str) for label in getattr(model, "classes_", []))
+    return text | set(labels if has_text_labels else [])
 
 
 def inputs_for(
@@ -84,8 +82,7 @@ def inputs_for(
     from jax_ratab.encoding.categories import Category
 
     encoder = model.table_encoder_
-    text = text_columns(model, options) & {*encoder.used_columns}
-    text |= set(labels if has_text_labels(model) else [])
+    text = text_columns(model, options, labels)
     untyped = text | {f.name for f in encoder.features_ if isinstance(f, Category)}
     typed = {*encoder.used_columns, *labels, *numbers} - untyped
     return shell.Inputs(options, options.reading(text=text, typed=typed, checked=()))

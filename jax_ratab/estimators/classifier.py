@@ -16,9 +16,9 @@ from jax_ratab.encoding.lazy_columns import Frame, as_struct, with_fields
 from jax_ratab.encoding.reading import TrainingTable
 from jax_ratab.encoding.targets import ClassTarget, TargetLike
 from jax_ratab.estimators.base import RaTabModel
+from jax_ratab.estimators.continuation import may_be_the_same
 from jax_ratab.estimators.settings import ClassWeight, Flag, Share, check_settings
 from jax_ratab.estimators.supervised import RaTabEstimator
-from jax_ratab.estimators.warm_start import may_be_the_same
 from jax_ratab.inspection.metrics import ClassOutcomes
 from jax_ratab.tasks import Classification, Predictor
 from polars_aepc.tables import ParameterError, TableLike

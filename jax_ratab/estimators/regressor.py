@@ -18,8 +18,8 @@ from jax_ratab.encoding.lazy_columns import Frame, as_struct, with_fields
 from jax_ratab.encoding.reading import TrainingTable
 from jax_ratab.encoding.targets import NumericTarget, TargetLike
 from jax_ratab.estimators.base import RaTabModel
+from jax_ratab.estimators.continuation import may_be_the_same
 from jax_ratab.estimators.supervised import RaTabEstimator
-from jax_ratab.estimators.warm_start import may_be_the_same
 from jax_ratab.inspection.metrics import NumberOutcomes
 from jax_ratab.networks.batch import Batch, sample_positions
 from jax_ratab.tasks import (
@@ -133,7 +133,7 @@ class RaTabRegressor(MultiOutputMixin, RegressorMixin, RaTabEstimator[NumericTar
         if earlier is None:
             return target
         non_negative = np.logical_and(earlier.non_negative, target.non_negative).tolist()
-        return NumericTarget(earlier.scalings, non_negative, target.factors)
+        return NumericTarget(earlier.scalings, non_negative, earlier.factors)
 
     def _task(self, target: NumericTarget) -> Task:
         return WithQuantiles(LOSSES[self.loss]())

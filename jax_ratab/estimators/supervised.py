@@ -18,6 +18,7 @@ from jax_ratab.encoding.targets import TargetLike
 from jax_ratab.estimators import recipe, warm_start
 from jax_ratab.estimators.architecture import blend_arrays, restore_blend
 from jax_ratab.estimators.base import RaTabModel
+from jax_ratab.estimators.continuation import Continuation
 from jax_ratab.estimators.predicting import SupervisedModel, T, Trial
 from jax_ratab.estimators.settings import SupervisedSettings
 from jax_ratab.estimators.stages import Finetuner, Run, pretrain_members, starting_members
@@ -122,7 +123,8 @@ class RaTabEstimator(SupervisedSettings, SupervisedModel[T]):
         classifies = isinstance(task, Classification)
         shape = table.n_labelled, encoder.layout.n_columns
         lineup = recipe.lineup(self, shape, is_mlp=is_mlp, classifies=classifies)
-        lineup = warm_start.lineup_of(earlier) if earlier else lineup
+        going_on = earlier and Continuation(earlier, target, task, table.n_labelled)
+        lineup = going_on.lineup if going_on else lineup
         n_folds = lineup.n_folds if self.folds else 1
         split = Split(table, target, encoder.used_columns, fraction, n_folds, run.seed)
         labelled = LabelledTable(encoded, split, None if source else wanted, run.seed)
@@ -130,12 +132,11 @@ class RaTabEstimator(SupervisedSettings, SupervisedModel[T]):
 
         # Pre-train, and fine-tune. Only a classifier's calibration bears on when to stop.
         start: Ensemble[Any] | Predictor
-        if earlier:
-            network, start = earlier.network_, warm_start.predictor_of(earlier, target, task)
-            task = start.task
+        if earlier and going_on:
+            network, start, task = earlier.network_, going_on.start, going_on.start.task
         else:
             network, start = starting_members(run, lineup, encoded, source)
-        n_earlier = warm_start.rows_seen(earlier, table.n_labelled)
+        n_earlier = going_on.n_earlier if going_on else 0
         plan = recipe.for_finetuning(self, network, lineup, table.n_labelled, n_earlier, layout)
         finetuner, calibrates = Finetuner(run, network, lineup), self.calibrate and classifies
         pretraining = source.history_["pretrain"] if source else []
@@ -151,9 +152,10 @@ class RaTabEstimator(SupervisedSettings, SupervisedModel[T]):
 
         # Blend the members and any kernel heads.
         heads = recipe.heads(self, task, layout, rows, run.seed)
-        blender = Blender(
-            predictor, warm_start.heads_of(earlier, target, heads) if earlier else heads
-        )
+        if going_on:
+            known = rows.held_out and known_labels(rows.held_out, target)
+            predictor = going_on.part_way(predictor, known, calibrate=calibrates)
+        blender = going_on.blender(predictor, heads) if going_on else Blender(predictor, heads)
         blend, trial = self._blended(blender, predictor, rows, target)
 
         # Learn from the latest rows too, for as many epochs as they found best.
@@ -164,7 +166,12 @@ class RaTabEstimator(SupervisedSettings, SupervisedModel[T]):
             # A refit that the time limit cut far short is worse than none.
             if 2 * refit.history[-1]["step"] >= plan.steps:
                 rows, history["refit"] = every_row, refit.history
-                blend = blender.blend(refit.model, rows.training)
+                predictor = refit.model
+                if going_on:
+                    predictor = going_on.part_way(predictor, None, calibrate=False)
+                blend = blender.blend(predictor, rows.training)
+        if going_on:
+            going_on.steady(blend, len(trial.outputs) if trial else 0)
 
         # Keep what `check` and `explain` need to know about the rows.
         encoder, sample = labelled.encoder, table.sample.features
@@ -173,7 +180,8 @@ class RaTabEstimator(SupervisedSettings, SupervisedModel[T]):
         some = encoder.transform(sample[sample_positions(sample.height, _ROWS_FOR_QUANTILES)])
         self._set_fitted(encoder, has_names(X), network, blend.encoders, history, summary)
         self._set_predictor(blend, target, table.target_names, column_quantiles(some))
-        self._finish(rows.training)
+        if not going_on:
+            self._finish(rows.training)
         self.validation_ = trial and self.validate(trial)
         return trial
 

@@ -37,7 +37,9 @@ class RawColumns:
         self._features = features = encoder.features_
         for feature in features:
             if isinstance(feature, Text):
-                _refuse(feature.name, "is free text, whose n-grams ONNX cannot make")
+                _refuse(
+                    feature.name, "is free text, which ONNX cannot normalise and cut into n-grams"
+                )
         self.dtypes = dict.fromkeys(encoder.used_columns, TEXT)
         self.dtypes |= {f.name: NUMBERS for f in features if isinstance(f, Number)}
         self.dtypes |= {f.name: DATES for f in features if isinstance(f, Date)}

@@ -85,9 +85,8 @@ class ClassOutcomes(NamedTuple):
             *hard, labels=labels, average="macro", zero_division=0, **weighted
         )
         found |= zip((name + ending for name in ("precision", "recall", "f1")), scores, strict=True)
-        with warnings.catch_warnings():
-            # These warn if a class is in no row.
-            warnings.simplefilter("ignore", UserWarning)
+        # These warn if a class is in no row.
+        with warnings.catch_warnings(category=UserWarning, action="ignore"):
             found["matthews_corrcoef"] = metrics.matthews_corrcoef(*hard, **weighted)
             found["balanced_accuracy"] = metrics.balanced_accuracy_score(*hard, **weighted)
         found["accuracy"] = metrics.accuracy_score(*hard, **weighted)
@@ -117,7 +116,9 @@ class NumberOutcomes(NamedTuple):
 
     def metrics(self) -> dict[str, float]:
         """The deviance of a loss that has one is added, if the labels allow it."""
-        found = {name: self.mean_of(metric) for name, metric in _OF_NUMBERS.items()}
+        # One row has no R², which is then NaN.
+        with warnings.catch_warnings(category=UserWarning, action="ignore"):
+            found = {name: self.mean_of(metric) for name, metric in _OF_NUMBERS.items()}
         if not np.any(self.truth == 0):
             relative = metrics.mean_absolute_percentage_error
             found["mean_absolute_percentage_error"] = self.mean_of(relative)

@@ -31,7 +31,7 @@ def test_shares_leave_the_equal_ones_as_the_rows_allow(n_rows, least, most):
     target, first, second = np.random.default_rng(0).normal(size=(3, n_rows, 1)).astype(np.float32)
     target += 3 * np.random.default_rng(1).normal(size=target.shape) * (n_rows < 100)
     members = np.stack([first, 2 * second])[:, None] + target * (n_rows > 100)
-    shares = best_shares(SquaredError(), members, [], target, np.ones(n_rows))
+    shares = best_shares(SquaredError(), members, [], target, np.ones(n_rows), np.full(2, 0.5))
     assert shares.sum() == pytest.approx(1)
     assert least < shares[0] < most
 

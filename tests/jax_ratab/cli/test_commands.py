@@ -216,7 +216,8 @@ def test_a_full_disk_at_a_checkpoint_is_one_line(folder, tmp_path):
         "from jax_ratab.cli.app import app\napp()"
     )
     options = ("--target", "churn", "--members", "1", "--checkpoint", "run", "-o", "m")
-    command = [sys.executable, "-c", program, "fit", folder / "in.csv", *options]
+    # Without -B, the limit would leave the libraries' bytecode files cut short.
+    command = [sys.executable, "-B", "-c", program, "fit", folder / "in.csv", *options]
     result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
     assert result.returncode == 2
     assert result.stderr == "Error: Cannot write a checkpoint in run: File too large\n"

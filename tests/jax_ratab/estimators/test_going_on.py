@@ -35,6 +35,21 @@ def test_it_learns_what_has_changed(first, normal):
     assert model.fit(newer, "y").score(test, "y") > 0.9 > 0 > first.score(test, "y")
 
 
+def test_too_few_rows_to_validate_on_move_it_little(first, normal):
+    test, few = labelled(normal(300, 2)), labelled(normal(10, 1))
+    model = RaTabRegressor(pretrained=first, batch_size=64, finetune_steps=200, random_state=0)
+    assert model.fit(few, "y").score(test, "y") > first.score(test, "y") - 0.005
+    widths = [np.diff(own.predict_interval(test)).mean() for own in (first, model)]
+    assert widths[1] == pytest.approx(widths[0], rel=0.1)
+
+
+def test_it_goes_on_with_a_time(first, normal):
+    newer, test = (labelled(normal(600, seed), slope=2) for seed in (1, 2))
+    model = RaTabRegressor(pretrained=first, batch_size=64, finetune_steps=200, random_state=0)
+    assert model.fit(newer, "y", time=np.arange(600)).score(test, "y") > 0.9
+    assert "refit" in model.history_
+
+
 def test_another_target_gets_new_heads(first, normal, quick):
     rows = normal(600, 1).with_columns(depth=pl.col("a") / 1000)
     assert RaTabRegressor(**quick, pretrained=first).fit(rows, "depth").score(rows, "depth") > 0.9

@@ -263,7 +263,9 @@ def test_a_full_disk_loses_nothing(folder, name):
     pytest.importorskip("resource")
     Path(name).write_text("earlier")
     before = set(folder.iterdir())
-    setup = "import resource as r\nr.setrlimit(r.RLIMIT_FSIZE, (500, 500))"
+    # The limit would leave any bytecode file that is written cut short.
+    setup = "import resource as r, sys\nsys.dont_write_bytecode = True\n"
+    setup += "r.setrlimit(r.RLIMIT_FSIZE, (500, 500))"
     result = in_a_process(setup, f"apply in.csv --model m.json -o {name}")
     assert result.returncode == 2
     assert re.fullmatch(f"Error: Cannot write {name}.*too large.*\n", result.stderr)

@@ -167,7 +167,8 @@ def test_groups_of_every_size_in_more_parts_than_are_written_at_once(labels):
     assert_matches_expression(model, frame, "y", SETTINGS[0])
 
 
-def test_a_full_temporary_folder_is_an_error_that_says_so():
+def test_a_full_temporary_folder_is_an_error_that_says_so(monkeypatch):
+    monkeypatch.setattr("sys.dont_write_bytecode", True)
     frame = table("ties", "shuffled", 5000, 0)
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
