@@ -102,3 +102,5 @@ def print_metrics(model: Any, outcomes: Any, metrics: pl.DataFrame) -> None:
             f"The positive class is {label!r}, in {share(outcomes.shares[positive])} of the rows. "
             f"It is predicted from a probability of {0.5 if threshold is None else threshold:g}"
         )
+        if outcomes.shares[positive] > 0.5:
+            typer.echo("For the rarer class, give --positive, or in a fit --set pos_label=CLASS")

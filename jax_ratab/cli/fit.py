@@ -40,7 +40,7 @@ def fit(
     Examples:
       ratab fit wine.csv --target quality -o wine.ratab --report wine.html
       ratab fit visits/ --target churn --group customer -o churn.ratab
-      ratab fit march.csv --from churn.ratab --set dropout=0.3 -o churn-march.ratab
+      ratab fit march.csv --from churn.ratab --set threshold=0.2 -o new.ratab
       ratab fit customers.xlsx -o customers.ratab
     """
     # Imported here so that `ratab --help` does not wait for scikit-learn and Plotly.

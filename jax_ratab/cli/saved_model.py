@@ -54,7 +54,7 @@ def load_predictor(
 def text_columns(
     model: "RaTabModel", options: shell.FileOptions, labels: Collection[str]
 ) -> set[str]:
-    """Those of its features, and of any `labels`, that a file must leave as text for the model to read.
+    """Those of its features and of the `labels` that a file must leave as text for it to read.
 
     A file of one row cannot show that its category `12` is text, or what 01/02/2024 means. The
     model can.

@@ -9,7 +9,6 @@ import jax
 import numpy as np
 import polars as pl
 from sklearn.base import ClassifierMixin
-from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
 from jax_ratab.encoding.lazy_columns import Frame, as_struct, with_fields
@@ -76,7 +75,8 @@ class RaTabClassifier(ClassifierMixin, RaTabEstimator[ClassTarget]):  # type: ig
     def score(self, X: TableLike, y: TargetLike, sample_weight: Any = None) -> float:
         """The accuracy on the labelled rows. `y` and the weights are given as `fit` takes them."""
         found = self.outcomes(X, y, sample_weight)
-        return float(accuracy_score(found.truth, found.predicted, sample_weight=found.weight))
+        assert isinstance(found, ClassOutcomes)
+        return found.accuracy
 
     def evaluate(self, X: TableLike, y: TargetLike, sample_weight: Any = None) -> dict[str, float]:
         """The usual metrics on the labelled rows, by scikit-learn's scorer names without `neg_`.

@@ -46,6 +46,11 @@ class ClassOutcomes(NamedTuple):
         totals = np.bincount(self.truth + 1, self.weight, self.probabilities.shape[1] + 1)
         return np.asarray(totals[1:] / totals.sum())
 
+    @property
+    def accuracy(self) -> float:
+        """The share of the rows whose class was predicted."""
+        return float(np.average(self.truth == self.predicted, weights=self.weight))
+
     def constant(self) -> Self:
         """The outcomes of predicting the classes' shares for every row."""
         shares = np.broadcast_to(self.shares / self.shares.sum(), self.probabilities.shape)
@@ -89,7 +94,7 @@ class ClassOutcomes(NamedTuple):
         with warnings.catch_warnings(category=UserWarning, action="ignore"):
             found["matthews_corrcoef"] = metrics.matthews_corrcoef(*hard, **weighted)
             found["balanced_accuracy"] = metrics.balanced_accuracy_score(*hard, **weighted)
-        found["accuracy"] = metrics.accuracy_score(*hard, **weighted)
+        found["accuracy"] = self.accuracy
         return {name: float(value) for name, value in found.items()}
 
 
@@ -158,8 +163,9 @@ def compared(outcomes: Outcomes) -> pl.DataFrame:
 
 def headline(outcomes: Outcomes, validation: Validation) -> Validation:
     """The score to lead with. Where a class is rare, accuracy says little, so it is the ROC AUC."""
-    if isinstance(outcomes, ClassOutcomes) and outcomes.judged:
-        shares = outcomes.shares[outcomes.shares > 0]
-        if shares.max() > _RARE * shares.min():
-            return Validation("ROC AUC", outcomes.area(metrics.roc_auc_score), 0.5, validation.rows)
-    return validation
+    if not isinstance(outcomes, ClassOutcomes):
+        return validation
+    shares = outcomes.shares[outcomes.shares > 0]
+    if outcomes.judged and shares.max() > _RARE * shares.min():
+        return Validation("ROC AUC", outcomes.area(metrics.roc_auc_score), 0.5, validation.rows)
+    return Validation("accuracy", outcomes.accuracy, float(shares.max(initial=0)), validation.rows)

@@ -228,7 +228,7 @@ class Report:
 
     @cached_property
     def headline(self) -> Validation | None:
-        """The `validation`, or the ROC AUC in its place if some class is rare."""
+        """The score that the page leads with: for classes the accuracy, or the ROC AUC."""
         return (
             headline(self.outcomes, self.validation) if self.outcomes and self.validation else None
         )

@@ -20,7 +20,7 @@ def test_a_fit_is_judged_on_rows_that_each_member_did_not_see(normal, quick):
     counts = np.array(report.predictions().data[0].text)
     assert counts.sum(axis=1).tolist() == [(y == "no").sum(), (y == "yes").sum()]
     assert counts.trace() / 100 == pytest.approx(model.validation_.score)
-    assert list(report.score().data[0].x) == [model.validation_.score, model.validation_.baseline]
+    assert report.score().data[0].x == pytest.approx(model.validation_[1:3])
     assert sum(len(dots.x) for dots in report.embeddings().data) == 50
     encoded = model.table_encoder_.transform(X).numeric
     assert encoded[:2].tobytes() not in pickle.dumps(model)
