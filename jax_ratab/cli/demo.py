@@ -68,7 +68,9 @@ def _flats(n_rows: int) -> pl.DataFrame:
     return pl.DataFrame(
         {
             "listing_id": [f"L{number:05}" for number in range(n_rows)],
-            "listed": pl.Series(np.datetime64("2023-01-01") + day).dt.strftime("%d/%m/%Y"),
+            "listed": pl.Series(np.datetime64("2023-01-01") + day.astype("m8[D]")).dt.strftime(
+                "%d/%m/%Y"
+            ),
             "street": [f"S{number}" for number in street],
             "title": [f"Flat {door}, {words}" for door, words in zip(doors, state, strict=True)],
             "area": (area * np.where(rng.random(n_rows) < 0.005, 100, 1)).round(1),

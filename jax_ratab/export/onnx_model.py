@@ -96,7 +96,9 @@ def _predicted(
     batch = columns.batch(translate, matrices)
     try:
         outputs = translate(frozen, batch, x64=False)
-    except (TypeError, jax.errors.InconclusiveDimensionOperation) as error:
+    except InputError:
+        raise
+    except Exception as error:
         raise InputError(
             "The model cannot be exported to ONNX: its encoder cannot be traced for any number of "
             f"rows ({error})."

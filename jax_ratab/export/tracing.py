@@ -25,7 +25,7 @@ Shape = tuple[Any, ...]
 
 _ELEMENTWISE = {
     **{name: name.title() for name in ("add", "sub", "mul", "div", "pow", "neg", "abs", "sign")},
-    **{name: name.title() for name in ("exp", "log", "sqrt", "sin", "cos", "tanh", "erf")},
+    **{name: name.title() for name in ("exp", "log", "sqrt", "sin", "tanh", "erf")},
     **{name: name.title() for name in ("min", "max", "floor", "ceil", "and", "or", "not")},
     "logistic": "Sigmoid",
     "eq": "Equal",
@@ -117,6 +117,10 @@ class Translator:
         if name in ("and", "or", "not") and dtype != np.bool_:
             raise _unsupported(f"the operation {name!r} on integers")
         match name, operands:
+            case "sign", [x] if dtype == np.int64:
+                # ONNX Runtime 1.23 gives the wrong sign for an int64 from 2³¹ to 2³².
+                sign = add("Sign", add("Cast", x, to=onnx_type(np.float64)))
+                return add("Cast", sign, to=onnx_type(dtype))
             case _ if name in _ELEMENTWISE:
                 return add(_ELEMENTWISE[name], *operands)
             case "select_n", [test, no, yes] if dtype == np.bool_:
@@ -133,6 +137,9 @@ class Translator:
                 return add("Sub", x, add("Mul", add("Div", x, y), y))
             case "rem", [x, y]:
                 return add("Mod", x, y, fmod=1)
+            case "cos", [x]:
+                # Older releases of ONNX Runtime have only the sine for float64.
+                return add("Sin", add("Add", x, np.array(np.pi / 2, dtype)))
             case "rsqrt", [x]:
                 return add("Div", one, add("Sqrt", x))
             case "log1p", [x]:
@@ -176,6 +183,12 @@ class Translator:
                 starts[1:, options["axis"]] = np.cumsum(options["sizes"])[:-1]
                 pairs = zip(starts.tolist(), outputs, strict=True)
                 return [self._slice(whole[0], start, own.shape) for start, own in pairs]
+            case "unstack":
+                axis = options["axis"]
+                shape = (*output.shape[:axis], 1, *output.shape[axis:])
+                starts = np.outer(range(len(outputs)), np.arange(len(shape)) == axis)
+                parts = (self._slice(whole[0], start, shape) for start in starts.tolist())
+                return [self._reshape(part, output.shape) for part in parts]
             case "argmax":
                 return node("ArgMax", whole[0], axis=options["axes"][0], keepdims=0)
             case "dot_general" if len(whole) < 2:

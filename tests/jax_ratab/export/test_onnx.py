@@ -131,7 +131,7 @@ def test_odd_cells_are_read_as_predict_reads_them(table, messy, column, cells):
 
 def test_times_at_changes_of_the_clock_and_far_from_training(table, messy):
     ends = ["2021-03-28T01", "2021-10-31T01", "2020-02-29T23", "1970-01-01", "1900-03-01", "2500"]
-    instants = (np.array(ends, "datetime64[us]")[:, None] + [-1, 0]).ravel()
+    instants = (np.array(ends, "datetime64[us]")[:, None] + np.array([-1, 0], "m8[us]")).ravel()
     at = pl.Series("at", instants).dt.replace_time_zone("UTC")
     assert_agrees(messy[0], table[: len(at)].with_columns(at), messy[1])
 
@@ -197,7 +197,11 @@ def test_your_own_encoder_on_categories_alone_and_what_it_may_not_use(table, qui
     options = {"encoder": Own, "n_members": 1, "finetune_steps": 20, "optimizer": "adamw"}
     model = RaTabRegressor(**quick | options).fit(table[:100].select("city", "y"), "y")
     assert_agrees(model, table[:100])
-    for last, message in (jnp.sort, "the operation 'sort'"), (lambda z: z - z.sum(0), "other rows"):
+    for last, message in [
+        (jnp.sort, "the operation 'sort'"),
+        (lambda z: z - z.sum(0), "other rows"),
+        (lambda z: z * len(z), "any number of rows"),
+    ]:
         model.predictor_.encoders.members.last = last
         with pytest.raises(InputError, match=message):
             model.to_onnx(io.BytesIO())

@@ -26,7 +26,7 @@ def shop(n_rows, seed):
             ).tolist(),
             "region": [f"r{i}" for i in rng.integers(30, size=n_rows)],
             "user_id": [f"u{i}" for i in rng.integers(1500, size=n_rows)],
-            "day": np.datetime64("2023-01-01") + rng.integers(365, size=n_rows),
+            "day": pl.Series(19358 + rng.integers(365, size=n_rows)).cast(pl.Date),
             "note": [f"item {i} in stock" for i in rng.integers(10**6, size=n_rows)],
         }
     )
