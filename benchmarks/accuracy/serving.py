@@ -84,7 +84,15 @@ def measure(problem: Problem, work: Path) -> Iterator[dict[str, float]]:
         "ratab": some.to_dicts(),
         "cbm": list(map(list, _filled(some).rows())),
     }
-    yield median_seconds({k: [partial(predict[k], row) for row in rows[k]] for k in rows}, ROUNDS)
+    if not peer.get_cat_feature_indices():
+        # CatBoost exports only models without categories.
+        peer.save_model(work / "peer.onnx", format="onnx")
+        predict["peer's onnx"] = partial(onnxruntime.InferenceSession(work / "peer.onnx").run, None)
+        rows["peer's onnx"] = [{"features": np.float32([row])} for row in rows["cbm"]]
+    times = median_seconds({k: [partial(predict[k], r) for r in rows[k]] for k in rows}, ROUNDS)
+    if theirs := times.get("peer's onnx"):
+        print(f"{problem.table}: one row, over CatBoost's ONNX: {times['onnx'] / theirs:.1f}×")
+    yield times
 
     many = test.sample(MANY_ROWS, with_replacement=True, seed=0)
     tables = {"onnx": onnx_inputs(session, many), "ratab": many, "cbm": _filled(many).to_pandas()}
@@ -116,6 +124,8 @@ def chosen_problems(description: str | None) -> tuple[list[Problem], Path]:
 
 def main() -> None:
     """Print CatBoost's times, and those of ONNX Runtime and of `predict` over them."""
+    # CatBoost's export gives a warning at each call, which would be timed.
+    onnxruntime.set_default_logger_severity(3)
     chosen, work = chosen_problems(__doc__)
     table = [["table, columns", "one row, ms", "a million rows, s", "cold start, s"]]
     for problem in chosen:

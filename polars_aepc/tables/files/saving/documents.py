@@ -20,7 +20,7 @@ def check_format(document: Any, path: object, what: str, name: str, version: int
     if isinstance(found := document.get("format_version"), int) and found > version:
         raise ModelFileError(
             f"{path} has the newer format version {found}; this release reads up to {version}. "
-            "Upgrade jax-ratab."
+            "Upgrade this library."
         )
     if found not in range(1, version + 1):
         raise ModelFileError(f"{path} is damaged (no format has the version {found!r}).")
