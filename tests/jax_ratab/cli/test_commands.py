@@ -16,10 +16,19 @@ import jax_ratab
 import polars_aepc as aepc
 from jax_ratab.cli.app import app
 from jax_ratab.cli.task import infer_task
+from jax_ratab.estimators.effort import EFFORTS
 
 
 def ratab(*arguments):
     return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _small_networks():
+    """These tests are of the commands, which need no more."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(EFFORTS, "medium", EFFORTS["medium"]._replace(width=16, pretrain_steps=20))
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -215,7 +224,7 @@ def test_a_full_disk_at_a_checkpoint_is_one_line(folder, tmp_path):
         "import resource as r\nr.setrlimit(r.RLIMIT_FSIZE, (20_000, 20_000))\n"
         "from jax_ratab.cli.app import app\napp()"
     )
-    options = ("--target", "churn", "--members", "1", "--checkpoint", "run", "-o", "m")
+    options = ("--target", "churn", "--effort", "low", "--checkpoint", "run", "-o", "m")
     # Without -B, the limit would leave the libraries' bytecode files cut short.
     command = [sys.executable, "-B", "-c", program, "fit", folder / "in.csv", *options]
     result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
