@@ -62,11 +62,10 @@ def evaluate(
     with progress_bar(show=True, delay=1) as show:
         show("Predicting", 0, None, "")
         outcomes = model.outcomes(rows, y, weight)
-        metrics, n_rows, coverage = compared(outcomes), len(outcomes.truth), {}
+        metrics, n_rows = compared(outcomes), len(outcomes.truth)
         if interval is None and isinstance(model.predictor_.task, WithQuantiles):
             interval = _USUAL_INTERVAL
-        if interval is not None:
-            coverage = {"interval_coverage": outcomes.coverage(interval)}
+        covered = None if interval is None else outcomes.coverage(interval)
         if report:
             from jax_ratab.report import Report
 
@@ -74,14 +73,16 @@ def evaluate(
             Report(model, rows, y, weight).save(report, title=shell.title_of(options.files))
 
     if options.as_json:
-        found = {"metrics": metrics_of(metrics, "model") | coverage}
+        found = {"metrics": metrics_of(metrics, "model")}
+        if covered is not None:
+            found["metrics"]["interval_coverage"] = covered
         found["constant"] = metrics_of(metrics, "constant")
         shell.print_json({"rows": n_rows, **found, "notices": table.notices()})
         return
     shell.print_notices(table.notices())
     typer.echo(f"Scores on {counted(n_rows, 'labelled row')}")
     print_metrics(model, outcomes, metrics)
-    for covered in coverage.values():
+    if covered is not None:
         typer.echo(f"Interval coverage: {share(covered)}, where {share(interval)} was asked for")
     if report:
         typer.echo(f"Saved {report}")

@@ -28,7 +28,8 @@ def as_struct(
 
 def with_fields(frame: Frame, struct: pl.Expr, used: Sequence[str], added: pl.Schema) -> Frame:
     """The frame's columns, and then the fields that a struct has `added` from those it `used`."""
-    schema: pl.Schema = _schema_with_room(frame, added)
+    schema: pl.Schema = _schema_of(frame)
+    _check_room(schema, added)
     require(used, schema, "the table")
     name = unused_name("outputs", [*schema, *added])
     return frame.with_columns(struct.alias(name)).unnest(name)
@@ -36,8 +37,9 @@ def with_fields(frame: Frame, struct: pl.Expr, used: Sequence[str], added: pl.Sc
 
 def with_wide_outputs(frame: Frame, outputs: Callable[[pl.DataFrame], pl.DataFrame]) -> Frame:
     """The same for outputs so wide that a batch of Polars' own size would not fit in memory."""
-    empty = pl.DataFrame(schema=_schema_with_room(frame, pl.Schema()))
-    _schema_with_room(frame, added := outputs(empty).schema)
+    schema = _schema_of(frame)
+    added = outputs(pl.DataFrame(schema=schema)).schema
+    _check_room(schema, added)
     if isinstance(frame, pl.DataFrame):
         return frame.hstack(outputs(frame))
 
@@ -49,7 +51,7 @@ def with_wide_outputs(frame: Frame, outputs: Callable[[pl.DataFrame], pl.DataFra
             rows = rows if predicate is None else rows.filter(predicate)
             yield rows if columns is None else rows.select(map(by_name, columns))
 
-    return register_io_source(source, schema={**empty.schema, **added})
+    return register_io_source(source, schema={**schema, **added})
 
 
 def pieces_for(frame: pl.LazyFrame, added: pl.Schema) -> Iterator[pl.DataFrame]:
@@ -59,10 +61,12 @@ def pieces_for(frame: pl.LazyFrame, added: pl.Schema) -> Iterator[pl.DataFrame]:
         yield from piece.iter_slices(max(_CELLS_AT_ONCE // width, 1))
 
 
-def _schema_with_room(frame: Frame, added: pl.Schema) -> pl.Schema:
+def _schema_of(frame: pl.DataFrame | pl.LazyFrame) -> pl.Schema:
     if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
         raise InputError(f"Columns can be added to Polars frames only; got {type(frame)}.")
-    schema = frame.collect_schema()
+    return frame.collect_schema()
+
+
+def _check_room(schema: pl.Schema, added: pl.Schema) -> None:
     if taken := [name for name in added if name in schema]:
         raise ColumnError(f"The table already has a column {taken[0]!r}. Rename it.")
-    return schema

@@ -207,6 +207,14 @@ class TableEncoder:
         return [range(*places[index]) for index in sorted(order)]
 
     @property
+    def sources(self) -> np.ndarray:
+        """For each of those columns, the position in `used_columns` of the one it comes from."""
+        used, sources = self.used_columns, np.empty(len(self.names), int)
+        for feature, places in zip(self.features_, self.places, strict=True):
+            sources[places] = used.index(feature.name)
+        return sources
+
+    @property
     def used_columns(self) -> list[str]:
         """The training table's columns that are not left out."""
         return list(dict.fromkeys(feature.name for feature in self.features_))

@@ -101,9 +101,9 @@ class Translator:
             whole = map(self._whole, inputs, shapes)
             results = primitive.bind(*whole, **primitive.get_bind_params(options))
             return list(results) if primitive.multiple_results else [results]
-        if name := self._elementwise(primitive.name, inputs, outputs[0].dtype, options):
-            stored = [_without_repeats(own).shape for own in inputs]
-            return [Tensor(name, _broadcast_shape(stored), outputs[0].dtype)]
+        stored = list(map(_without_repeats, inputs))
+        if name := self._elementwise(primitive.name, stored, outputs[0].dtype, options):
+            return [Tensor(name, _broadcast_shape([own.shape for own in stored]), outputs[0].dtype)]
         if primitive.name in _REDUCTIONS:
             return [self._reduce(_REDUCTIONS[primitive.name], inputs[0], shapes[0], **options)]
         if primitive.name == "transpose":
@@ -113,7 +113,7 @@ class Translator:
     def _elementwise(self, name: str, inputs: list[Value], dtype: Any, options: Any) -> str | None:
         """The output of the nodes for this primitive, or None if it is not elementwise."""
         add, one = self.graph.add, np.ones((), dtype)
-        operands = [_operand(_without_repeats(own)) for own in inputs]
+        operands = list(map(_operand, inputs))
         if name in ("and", "or", "not") and dtype != np.bool_:
             raise _unsupported(f"the operation {name!r} on integers")
         match name, operands:

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from sklearn import metrics
 
-from jax_ratab.tasks import Validation
+from jax_ratab.tasks import LOSSES, Tweedie, Validation
 from polars_aepc.tables import ColumnError
 
 # A class is rare if the commonest has over this many times its rows.
@@ -23,7 +23,6 @@ _OF_NUMBERS = {
     "median_absolute_error": metrics.median_absolute_error,
     "r2": metrics.r2_score,
 }
-_DEVIANCES = {"poisson": 1, "tweedie": 1.5, "gamma": 2}
 
 
 class ClassOutcomes(NamedTuple):
@@ -127,11 +126,10 @@ class NumberOutcomes(NamedTuple):
         if not np.any(self.truth == 0):
             relative = metrics.mean_absolute_percentage_error
             found["mean_absolute_percentage_error"] = self.mean_of(relative)
-        if power := _DEVIANCES.get(self.loss):
-            is_outside = self.truth <= 0 if power == 2 else self.truth < 0
-            if not is_outside.any() and np.all(self.predicted > 0):
-                deviance = partial(metrics.mean_tweedie_deviance, power=power)
-                found[f"mean_{self.loss}_deviance"] = self.mean_of(deviance)
+        task, least = LOSSES[self.loss](), np.nanmin(self.truth, initial=1)
+        if isinstance(task, Tweedie) and task.allows(least) and np.all(self.predicted > 0):
+            deviance = partial(metrics.mean_tweedie_deviance, power=task.power)
+            found[f"mean_{self.loss}_deviance"] = self.mean_of(deviance)
         return found
 
     def mean_of(self, metric: Callable[..., float]) -> float:

@@ -42,10 +42,7 @@ class Explainer:
     ) -> None:
         self._function, self._n_numeric = function, encoder.layout.n_numeric
         columns, rng = encoder.used_columns, np.random.default_rng(0)
-        # The column of the table that each encoded one comes from.
-        self._sources = np.empty(quantiles.shape[1], int)
-        for feature, places in zip(encoder.features_, encoder.places, strict=True):
-            self._sources[places] = columns.index(feature.name)
+        self._sources = encoder.sources
         n_pairs = int(np.clip(n_calls / len(columns) / 2, 1, _N_QUANTILES))
         background = _shuffled(_spread_over(quantiles, n_pairs), self._sources, rng)
         orders = rng.permuted(np.tile(np.arange(len(columns)), (n_pairs, 1)), axis=1)

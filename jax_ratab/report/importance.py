@@ -21,12 +21,9 @@ def permutation_importance(
         return float(predictor.task.mean_loss(*changed.predicted(predictor)) ** power)
 
     batch, rng = rows.examples.batch, np.random.default_rng(0)
-    whole, found = max(loss(batch), 1e-12), []
-    by_column: dict[str, list[int]] = {}
-    for feature, own in zip(table.features_, table.places, strict=True):
-        by_column.setdefault(feature.name, []).extend(own)
-    for name, positions in by_column.items():
-        places = np.array(positions)
+    whole, sources, found = max(loss(batch), 1e-12), table.sources, []
+    for position, name in enumerate(table.used_columns):
+        places = np.flatnonzero(sources == position)
         losses = np.array([loss(_shuffled(batch, places, rng)) for _ in range(REPEATS)]) / whole
         found.append((name, losses.mean() - 1, losses.std(ddof=1)))
     columns = pl.DataFrame(found, ["column", "increase", "spread"], orient="row")

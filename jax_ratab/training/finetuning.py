@@ -99,9 +99,12 @@ def finetune(
         raise ValueError(f"task must be an instance of a Task; got {task!r}.")
     earlier = nnx.clone(encoder) if isinstance(encoder, Predictor) else None
     if earlier:
-        task, n_variants, encoder = task or earlier.task, earlier.n_variants, earlier.encoders
+        task, n_variants, encoders = task or earlier.task, earlier.n_variants, earlier.encoders
+    elif isinstance(encoder, Ensemble):
+        encoders = nnx.clone(encoder)
+    else:
+        encoders = Ensemble.stack([encoder])
     task = nnx.clone(task or (SquaredError() if n_classes is None else Classification(n_classes)))
-    encoders = nnx.clone(encoder) if isinstance(encoder, Ensemble) else Ensemble.stack([encoder])
     n_members, hidden = encoders.size, None
     if n_variants < 1 or n_members % n_variants:
         raise ValueError(f"n_variants must divide the {n_members} members; got {n_variants!r}.")
